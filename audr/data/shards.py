@@ -61,13 +61,6 @@ class World:
             for tensor in tensors:
                 dist.broadcast(tensor, 0)
 
-    def collect(self, value: Any) -> list[Any]:
-        "Every rank's value of a small Python object."
-        values = [value] * self.size
-        if self.size > 1:
-            dist.all_gather_object(values, value)
-        return values
-
     def any(self, flag: bool) -> bool:
         "Whether `flag` is true on any rank. It travels between hosts, so no device waits."
         if self.size == 1:
