@@ -87,5 +87,5 @@ class Augment:
 def usual_views(channels: int, size: int) -> Augment:
     "The default recipe for images of this kind."
     if channels == 1 and size <= 32:
-        return Augment(crop=0.5, flip=0, rotation=15, jitter=0, grey=0)
+        return Augment(crop=0.5, flip=0, rotation=15, brightness=0.6, contrast=0.6, grey=0)
     return Augment(blur=0.5 if size > 32 else 0)

@@ -155,4 +155,5 @@ def compare(
 # %% ../../nbs/86a_compare.ipynb #11
 def demo(out: str | Path | None = None, **options: Any) -> Comparison:
     "Compare finetune, lump, audr and multitask on the bundled sample."
-    return compare(out, **{"methods": "finetune,lump,audr,multitask", "seeds": [0]} | options)
+    usual: dict[str, Any] = {"methods": "finetune,lump,audr,multitask", "seeds": [0]}
+    return compare(out, **usual | options)

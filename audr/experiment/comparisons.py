@@ -32,7 +32,7 @@ _MUST_MATCH: dict[str, Callable[[Run], Any]] = {
 
 def unfairness(variants: dict[str, list[Run]]) -> list[str]:
     "Ways in which finished runs differ, other than by their method."
-    found = {}
+    found: dict[str, None] = {}  # each sentence once, in order
     firsts: dict[int, tuple[str, Run]] = {}
     for name, runs in variants.items():
         for run in runs:

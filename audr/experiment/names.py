@@ -6,6 +6,7 @@
 __all__ = ['METHODS', 'DATA', 'named_method', 'split_stack']
 
 # %% ../../nbs/80_names.ipynb #2
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from ..errors import UserError, check_name
@@ -47,7 +48,7 @@ def named_method(name: str, settings: Settings) -> "Method":
     from audr.methods import cassle, der, mixup, penalties, pnn, replay
     from audr.training import controllers, method
 
-    return {
+    makers: dict[str, Callable[[], Method]] = {
         "finetune": method.Finetune,
         "replay": replay.Replay,
         "lump": lambda: mixup.Mixup(controllers.Beta()),
@@ -60,7 +61,8 @@ def named_method(name: str, settings: Settings) -> "Method":
         "cassle": cassle.CaSSLe,
         "pnn": pnn.PNN,
         "multitask": method.Multitask,
-    }[name]()
+    }
+    return makers[name]()
 
 
 def split_stack(text: str) -> list[str]:

@@ -16,7 +16,8 @@ from ..training.settings import Settings, checked
 _FULL: dict[str, Any] = {"max_images": None, "k": 200}
 _RESNET = _FULL | {"backbone": "resnet18", "batch_size": 256}
 _RESNET |= {"controller_width": 1024, "cassle_width": 2048}
-_RESNET |= {"flip": 0.5, "rotation": 0.0, "jitter": 0.8, "grey": 0.2}
+_RESNET |= {"flip": 0.5, "rotation": 0.0, "brightness": 0.4, "contrast": 0.4, "grey": 0.2}
+_RESNET |= {"temperature": 0.2}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {},

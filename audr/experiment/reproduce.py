@@ -201,6 +201,8 @@ def reproduce(
         f"{item}.tex": table.latex(),
     }
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in [*files.items(), *((f"{name}.png", p) for name, p in pictures.items())]:
-        write_file(folder / name, content)
+    for name, text in files.items():
+        write_file(folder / name, text)
+    for name, picture in pictures.items():
+        write_file(folder / f"{name}.png", picture)
     return Reproduction(folder, table, pictures, asked, owner)

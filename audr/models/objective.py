@@ -67,7 +67,7 @@ class Objective(nn.Module):
         super().__init__()
         self.backbone, self.heads = backbone, heads
         self.projector = head(features, heads.projector_width, heads.projection_size)
-        self.projector[-1].bias = None  # BatchNorm would subtract it again
+        self.projector[-1].register_parameter("bias", None)  # BatchNorm would subtract it again
         self.projector.append(nn.BatchNorm1d(heads.projection_size))
 
     def run(self, network: nn.Module, inputs: Tensor) -> Tensor:

@@ -67,7 +67,7 @@ class Uniform(Controller):
 
     def choose(self, learner: Learner, step: Step) -> Tensor:
         action = step.random("controller").integers(learner.settings.actions)
-        return take(send(action, learner.device), learner, step)
+        return take(send(int(action), learner.device), learner, step)
 
 # %% ../../nbs/39a_controllers.ipynb #9
 class Steered(Method):

@@ -112,7 +112,7 @@ class Learner(nn.Module):
         model.world, model.bf16 = world, self.precision == "bf16"
         self.compiled = pick_compiler(settings.compile, self.device, steps)
         self._forward, self._run = self.compiled(model.forward), self.compiled(model.run)
-        self._apply_views = self.augment and self.compiled(self.augment.apply)
+        self._apply_views = self.compiled((self.augment or Augment()).apply)
         self.parts = unstack(deepcopy(method))  # a copy, so that the caller's can be used again
         self.methods = nn.ModuleList(self.parts)  # the same, for `state_dict`
         if world.size > 1 and (alone := [part for part in self.parts if not part.parallel]):

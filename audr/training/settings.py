@@ -58,7 +58,7 @@ class Settings:
     epochs: int = _setting(12, "passes over each task", 1)
     batch_size: int = _setting(128, "images in a step, over all devices", 2)
     optimiser: str = _setting("adamw", "how weights are updated", "adamw", "sgd", "lars")
-    learning_rate: float = _setting(2e-3, "the optimiser's full rate", _TINY)
+    learning_rate: float = _setting(6e-3, "the optimiser's full rate", _TINY)
     weight_decay: float = _setting(1e-2, "the optimiser's weight decay", 0)
     momentum: float = _setting(0.9, "momentum, or AdamW's first beta", 0, 0.999)
     schedule: str = _setting("constant", "the rate within each task", "constant", "cosine")
@@ -68,7 +68,7 @@ class Settings:
     projector_width: int = _setting(256, "the projector's hidden layer", 1)
     projection_size: int = _setting(256, "the projector's output", 2)
     predictor_width: int = _setting(64, "the predictor's hidden layer (simsiam, byol)", 1)
-    temperature: float = _setting(0.2, "SimCLR's temperature", _TINY)
+    temperature: float = _setting(0.3, "SimCLR's temperature", _TINY)
 
     # Views: what is unset follows the usual recipe for the images
     crop: float | None = _setting(None, "smallest share of the area in a crop", 0.01, 1)
