@@ -23,7 +23,8 @@ setup(
     package_data={"audr": ["py.typed"], "audr.data": ["sample.npz", "SAMPLE_CREDITS.txt"]},
     install_requires=settings["requirements"].split(),
     extras_require={
-        extra: settings[f"{extra}_requirements"].split() for extra in ("dev", "benchmark")
+        extra: settings[f"{extra}_requirements"].split()
+        for extra in ("timm", "onnx", "tensorboard", "benchmark", "dev")
     },
     entry_points={
         "console_scripts": settings["console_scripts"].split(),

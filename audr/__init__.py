@@ -11,18 +11,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from audr.data.arrays import as_data as as_data
+    from audr.data.cache import cache as cache
     from audr.data.datasets import load_data as load_data
-    from audr.data.images import ImageData as ImageData
-    from audr.data.images import Split as Split
+    from audr.data.folders import write_sample as write_sample
     from audr.errors import UserError as UserError
     from audr.experiment.compare import compare as compare
     from audr.experiment.compare import demo as demo
+    from audr.experiment.embed import embed as embed
+    from audr.experiment.embed import predict as predict
     from audr.experiment.encoders import load_encoder as load_encoder
     from audr.experiment.evaluate import evaluate as evaluate
+    from audr.experiment.export import export as export
+    from audr.experiment.preview import preview as preview
     from audr.experiment.report import report as report
     from audr.experiment.reproduce import reproduce as reproduce
     from audr.experiment.runs import Run as Run
     from audr.experiment.train import train as train
+    from audr.experiment.update import undo as undo
+    from audr.experiment.update import update as update
     from audr.training.devices import keep_memory as keep_memory
     from audr.training.method import Method as Method
 
@@ -34,6 +41,15 @@ _HOMES = {
     "evaluate": "experiment.evaluate",
     "report": "experiment.report",
     "reproduce": "experiment.reproduce",
+    "update": "experiment.update",
+    "undo": "experiment.update",
+    "embed": "experiment.embed",
+    "predict": "experiment.embed",
+    "export": "experiment.export",
+    "preview": "experiment.preview",
+    "as_data": "data.arrays",
+    "cache": "data.cache",
+    "write_sample": "data.folders",
     "list": "experiment.cli",
     "load_data": "data.datasets",
     "load_encoder": "experiment.encoders",

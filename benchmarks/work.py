@@ -11,7 +11,7 @@ from time import perf_counter
 import torch
 from torch import Tensor
 
-from audr.data.datasets import adapt, load_data
+from audr.data.datasets import load_data
 from audr.experiment.presets import choose_settings
 from audr.training.settings import Settings
 
@@ -31,7 +31,7 @@ class Work:
         return choose_settings(**fixed | changes)
 
     def images(self) -> Tensor:
-        return adapt(load_data(self.data, download=False).train.images, 3, (32, 32))
+        return load_data(self.data, download=False).fitted((3, 32, 32)).train.images[:]
 
     def time(self, steps: Iterator[object]) -> dict[str, float]:
         """Seconds a step over windows of steps, after a warm-up that empties any prefetch queue."""

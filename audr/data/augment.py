@@ -9,11 +9,10 @@ __all__ = ['draw_boxes', 'Augment', 'usual_views']
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from . import transforms
-from .images import as_float
+from .pixels import as_float
 from .randomness import send
 
 # %% ../../nbs/18_augment.ipynb #5

@@ -20,11 +20,11 @@ def stream(seed: int, step: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, step, zlib.crc32(purpose.encode())])
 
 # %% ../../nbs/15_randomness.ipynb #6
-def send(values: np.ndarray | float, device: torch.device) -> Tensor:
+def send(values: Tensor | np.ndarray | float, device: torch.device) -> Tensor:
     "Host numbers as a tensor on `device`; floats become float32, since MPS has no float64."
-    tensor = torch.from_numpy(np.array(values))
+    tensor = values if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
     tensor = tensor.float() if tensor.is_floating_point() else tensor
-    if device.type == "cuda":
+    if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 

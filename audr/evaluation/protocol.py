@@ -6,25 +6,36 @@
 __all__ = ['encode', 'Features', 'pixel_baseline']
 
 # %% ../../nbs/34_protocol.ipynb #2
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
-from ..data.images import as_float
+from ..data.pixels import Images, as_float
 from ..data.scenarios import Scenario, Task
 from .knn import knn_accuracy, nearest
 from .metrics import mean
 from .probe import probe_accuracy
 
 # %% ../../nbs/34_protocol.ipynb #4
-def encode(encoder: Callable[[Tensor], Tensor], images: Tensor, device: torch.device) -> Tensor:
+def encode(
+    encoder: Callable[[Tensor], Tensor],
+    images: Images,
+    device: torch.device,
+    progress: bool = False,
+) -> Tensor:
     "The features of all `images`, a batch at a time."
-    pixels = 2**18 if device.type == "cpu" else 2**20  # a CPU is fastest within its cache
-    batch_size = max(1, pixels // images[0, 0].numel())
-    return torch.cat([encoder(as_float(batch.to(device))) for batch in images.split(batch_size)])
+    pixels = 2**18 if device.type == "cpu" else 2**22  # a CPU is fastest within its cache
+    size = max(1, min(1024, pixels // math.prod(images.shape[2:])))
+    count = math.ceil(len(images) / size)
+    batches = tqdm(
+        images.split(size), "encoding", count, leave=False, disable=not progress, delay=3
+    )
+    return torch.cat([encoder(as_float(batch.to(device))) for batch in batches])
 
 # %% ../../nbs/34_protocol.ipynb #6
 @dataclass(frozen=True, eq=False)
@@ -37,7 +48,7 @@ class Features:
     k: int
 
     def on_task(self, task: Task) -> float | None:
-        if len(task.test) == 0:
+        if len(task.test) == 0 or len(task.train) == 0:
             return None
         data = self.scenario.data
         queries, answers = self.queries[task.test], data.test.labels[task.test]
@@ -62,7 +73,7 @@ class Features:
         spaced = torch.linspace(0, len(data.test) - 1, min(count, len(data.test))).long()
         rows = data.test.labels.argsort(stable=True)[spaced]
         found = nearest(self.queries[rows], self.bank, each)[1].cpu()
-        return torch.cat([data.test.images[rows, None], data.train.images[found]], dim=1)
+        return torch.cat([data.test.images[rows][:, None], data.train.images[found]], dim=1)
 
 # %% ../../nbs/34_protocol.ipynb #8
 _pixel_scores: dict[tuple, dict[str, Any]] = {}
@@ -71,8 +82,10 @@ _pixel_scores: dict[tuple, dict[str, Any]] = {}
 def pixel_baseline(scenario: Scenario, k: int, device: torch.device) -> dict[str, Any]:
     "The scores of raw pixels as features."
     data = scenario.data
-    key = data.fingerprint(), k, *(tuple(task.classes) for task in scenario.tasks)
+    key = data.fingerprint(), k, *(task.train.numpy().tobytes() for task in scenario.tasks)
     if key not in _pixel_scores:
-        pixels = Features(scenario, data.train.images, data.test.images.to(device), k)
+        if data.train.images.dtype == torch.uint8 and max(data.train.images.shape[2:]) > 64:
+            data = data.fitted((data.train.images.shape[1], 32, 32))
+        pixels = Features(scenario, data.train.images[:], data.test.images.to(device), k)
         _pixel_scores[key] = pixels.summary()
     return _pixel_scores[key]

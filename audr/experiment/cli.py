@@ -16,12 +16,20 @@ from typing import Any
 
 import audr
 from ..errors import UserError
-from .names import DATA, METHODS
+from .names import BACKBONE_NAMES, DATA, METHODS
 from .paper import ITEMS
 from .presets import ABOUT_PRESETS
 from .stopping import UNFINISHED
 from .tables import Table
-from ..training.settings import EVALUATION, FIELDS, OBJECTIVE_NAMES, flag, kind_of
+from audr.training.settings import (
+    ENCODING,
+    EVALUATION,
+    FIELDS,
+    OBJECTIVE_NAMES,
+    UPDATE,
+    flag,
+    kind_of,
+)
 
 # %% ../../nbs/89_cli.ipynb #4
 def list_names() -> Table:
@@ -30,6 +38,7 @@ def list_names() -> Table:
         "method": METHODS,
         "data": DATA,
         "objective": OBJECTIVE_NAMES,
+        "backbone": BACKBONE_NAMES,
         "preset": ABOUT_PRESETS,
         "reproduce": {name: item.title for name, item in ITEMS.items()},
     }
@@ -119,6 +128,48 @@ def make_parser() -> argparse.ArgumentParser:
     reproduce.add_argument("--methods", help="further rows, with commas between")
     _add_many_runs(reproduce)
 
+    def on_run(name: str, usage: str, about: str, **required: str) -> argparse.ArgumentParser:
+        parser = command(name, usage, about)
+        parser.add_argument("run", metavar="RUN", help="a run's folder")
+        if "FOLDER" in usage.split():
+            parser.add_argument("data", metavar="FOLDER", help="images, at any depth")
+        for option, text in required.items():
+            parser.add_argument(f"--{option}", required=True, help=text)
+        return parser
+
+    _add_settings(
+        on_run("update", "RUN FOLDER [settings]", "learn one more batch of images"), UPDATE
+    )
+    on_run("undo", "RUN", "take back the last update")
+    embed = on_run(
+        "embed", "RUN FOLDER --out FILE.npz", "write each image's features", out="a .npz file"
+    )
+    _add_settings(embed, ENCODING)
+    files = {"labels": "a folder of examples for each class", "out": "a .csv file"}
+    predict = on_run(
+        "predict",
+        "RUN FOLDER --labels DIR --out FILE.csv",
+        "label images from a few examples",
+        **files,
+    )
+    _add_settings(predict, ("k", *ENCODING))
+    on_run(
+        "export",
+        "RUN --out FILE",
+        "write the encoder as one file",
+        out="a .safetensors or .onnx file",
+    )
+
+    preview = command(
+        "preview", "--out FILE.png [settings]", "draw the views that training would see"
+    )
+    preview.add_argument("--out", required=True, help="a .png file")
+    _add_settings(preview, FIELDS)
+    sample = command("sample", "--out DIR", "write the bundled sample as folders of images")
+    sample.add_argument("--out", required=True, metavar="DIR", help="a new folder")
+    cache = command("cache", "[--clear]", "show or empty the cache of decoded images")
+    cache.add_argument("--clear", action="store_true", help="empty it")
+    _add_settings(cache, ["cache"])
     command("list", "", "show the names of methods, data sets, objectives and presets")
     return parser
 
@@ -149,13 +200,19 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
 def _run(command: str, options: dict[str, Any]) -> int:
     if command not in ("list", "report"):
         audr.keep_memory()
-    result = getattr(audr, "evaluate" if command == "eval" else command)(**options)
-    runs = [result] if command == "train" else getattr(result, "asked", [])
-    if os.environ.get("RANK", "0") == "0":
+    result = getattr(audr, {"eval": "evaluate", "sample": "write_sample"}.get(command, command))(
+        **options
+    )
+    runs = [result] if command in ("train", "update", "undo") else getattr(result, "asked", [])
+    if command in ("predict", "export", "preview", "sample"):
+        print(f"Wrote {options['out']}")
+    elif os.environ.get("RANK", "0") == "0":
         print(result)
         if runs and (result.folder / "report.html").exists():
             print(f"\nReport: {result.folder / 'report.html'}")
-    if any(not run.finished and not run.error for run in runs):
+    if any(
+        not (run.finished or run.error) or (run.updating and command == "update") for run in runs
+    ):
         return UNFINISHED
     return int(any(run.error for run in runs))
 

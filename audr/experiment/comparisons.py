@@ -15,7 +15,7 @@ from typing import Any
 
 from ..errors import UserError, check_name
 from .names import METHODS
-from .runs import HEADINGS, Run
+from .runs import HEADINGS, Run, tables_of, verdicts
 from .tables import Cell, Table, estimate, interval
 
 # %% ../../nbs/84_comparisons.ipynb #4
@@ -153,13 +153,25 @@ class Comparison:
         tuning = self.tuning.flags() if self.tuning else []
         return notes + unfairness(self.done) + [f"In tuning: {note}" for note in tuning]
 
+    def notes(self) -> list[str]:
+        "The flags, and what each variant's first run has to say about its encoder."
+        said = [f"{name}: {note}" for name, runs in self.done.items() for note in verdicts(runs[0])]
+        return self.flags() + said
+
     def tables(self) -> list[Table]:
-        found = [self.table(), self.differences()] + ([self.tuning.table()] if self.tuning else [])
+        firsts = [runs[0] for runs in self.done.values()]
+        found = (
+            [self.table(), self.differences()]
+            if any(run.accuracy is not None for run in firsts)
+            else []
+        )
+        found += [tables_of(run)[-1] for run in firsts if run.accuracy is None or run.labelled]
+        found += [self.tuning.table()] if self.tuning else []
         return [table for table in found if table.rows]
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(repr, self.tables()), *(f"Note: {note}" for note in self.flags())])
+        return "\n\n".join([*map(repr, self.tables()), *(f"Note: {note}" for note in self.notes())])
 
     def _repr_html_(self) -> str:
-        notes = [f"<p><b>Note:</b> {html.escape(note)}</p>" for note in self.flags()]
+        notes = [f"<p><b>Note:</b> {html.escape(note)}</p>" for note in self.notes()]
         return "\n".join([*(table._repr_html_() for table in self.tables()), *notes])

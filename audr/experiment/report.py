@@ -126,17 +126,21 @@ figure img { width: 16rem; image-rendering: pixelated }
 .note { background: #fff4d6; border-left: 4px solid #e0a800; padding: .4rem .8rem }
 </style></head><body>
 <h1>{{ title }}</h1>
-{% for note in comparison.flags() %}<p class="note">{{ note }}</p>{% endfor %}
+{% for note in comparison.notes() %}<p class="note">{{ note }}</p>{% endfor %}
 {% for table in comparison.tables() %}
 <div class="wide">{{ table._repr_html_()|safe }}</div>{% endfor %}
-<p><b>Accuracy</b> is the mean kNN accuracy within each task at the end. <b>All-class</b> is one
-kNN over every class, with no hint of the task. <b>Forgetting</b> is how far earlier tasks have
-fallen from their best; read it beside accuracy, since learning less also lowers it.</p>
+{% if scored %}<p><b>Accuracy</b> is the mean kNN accuracy within each task at the end.
+<b>All-class</b> is one kNN over every class, with no hint of the task. <b>Forgetting</b> is how far
+earlier tasks have fallen from their best; read it beside accuracy, since learning less also lowers
+it.</p>{% else %}<p><b>Effective rank</b> counts the directions that the features use; a steep fall
+means collapse. <b>View retrieval</b> is how often, in percent, one view of an image finds the
+other. <b>Buffer drift</b> is 1 minus the cosine between older images' features before and after.
+An update's rank and retrieval are taken on its own images.</p>{% endif %}
 {% for heading, about, picture in pictures %}
 <h2>{{ heading }}</h2><p>{{ about }}</p><img alt="{{ heading }}" src="{{ inline(picture) }}">
 {% endfor %}
 {% if neighbours %}<h2>Nearest neighbours</h2>
-<p>Each row is a held-out image, then the training images nearest to it under the final encoder.</p>
+<p>Each row is one image, then the training images nearest to it under the final encoder.</p>
 {% for name, picture in neighbours.items() %}<figure><figcaption>{{ name }}</figcaption>
 <img alt="Nearest neighbours under {{ name }}" src="{{ inline(picture) }}"></figure>{% endfor %}
 {% endif %}
@@ -154,8 +158,10 @@ fallen from their best; read it beside accuracy, since learning less also lowers
 def _pictures(variants: Variants) -> list[tuple[str, str, bytes]]:
     if not variants:
         return []
-    about = "Read down a column to see what later tasks did to an earlier one."
-    figures = [("Accuracy after each task", about, matrix_figure(variants))]
+    figures = []
+    if scored := {name: runs for name, runs in variants.items() if runs[0].accuracy is not None}:
+        about = "Read down a column to see what later tasks did to an earlier one."
+        figures.append(("Accuracy after each task", about, matrix_figure(scored)))
     logged = {name: None for runs in variants.values() for row in runs[0].metrics for name in row}
     if names := [name for name in logged if name not in ("step", "task")]:
         about = "Mixed images are harder than plain ones, so losses don't rank the methods."
@@ -194,6 +200,7 @@ def report(source: str | Path | Run | Comparison, against: str | None = None) ->
     page = jinja2.Template(_PAGE, autoescape=True).render(
         title=", ".join(comparison.runs) if 0 < len(comparison.runs) < 7 else "Comparison",
         comparison=comparison,
+        scored=any(runs[0].accuracy is not None for runs in comparison.done.values()),
         pictures=_pictures(comparison.done),
         neighbours={name: file.read_bytes() for name, file in files.items() if file.exists()},
         private=RUNTIME | {"data", "method"},  # paths stay out of a page that may be shared

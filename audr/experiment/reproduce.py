@@ -16,11 +16,10 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ..data.datasets import MissingData
-from ..data.images import ImageData
 from ..errors import check_name
 from .compare import listed, seed_list, variant_name
-from .evaluate import evaluate
-from .jobs import Job, Loaded, make_job
+from .jobs import Job, Loaded, make_job, reduced
+from .labelled import score
 from .names import DATA
 from .paper import ITEMS, Row
 from .report import action_figure, curve_figure, inline, png
@@ -34,7 +33,9 @@ from ..training.settings import RUNTIME
 
 # %% ../../nbs/88a_reproduce.ipynb #5
 def _with_data(rows: list[Row], data: Any) -> list[Row]:
-    name = data.name if isinstance(data, ImageData) else Path(data).resolve().name
+    name = (
+        Path(data).resolve().name if isinstance(data, str | Path) else getattr(data, "name", "own")
+    )
     if kept := [row for row in rows if row.data == name]:
         return kept
     return [replace(row, data=name, paper={}) for row in rows if row.data == rows[0].data]
@@ -56,15 +57,13 @@ def _score_elsewhere(run: Run, job: Job, name: str, loaded: Loaded) -> Cell | fl
     if name not in known:
         if not (run.folder / "encoder.safetensors").exists():
             return "no encoder"
+        encoder = run.encoder(job.backbone)
+        other = replace(job.settings, data=name, image_size=min(encoder.shape[1:]), probe=False)
         try:
-            data = Job(replace(job.settings, data=name, image_size=None)).load(loaded)
+            data = reduced(Job(other).load(loaded), other)
         except MissingData:
             return "no data"
-        keep = {
-            key: getattr(job.settings, key)
-            for key in ("device", "precision", "threads", "per_class", "validation")
-        }
-        known[name] = evaluate(run, data, job.backbone, **keep).all_class_accuracy
+        known[name] = score(encoder, data, other, fixed_k=True).all_class_accuracy
         write_json(path, known)
     return known[name]
 

@@ -45,7 +45,7 @@ def interval(differences: list[float]) -> tuple[float, float] | None:
     return mean - margin, mean + margin
 
 # %% ../../nbs/83_tables.ipynb #8
-Cell = str | int | Estimate | None
+Cell = str | float | Estimate | None
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {"±": r"$\pm$", "–": "--"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}"}
@@ -59,20 +59,22 @@ class Table:
     rows: list[list[Cell]]
     caption: str = ""
 
-    def _text(self) -> list[list[str]]:
-        rows = [["–" if cell is None else str(cell) for cell in row] for row in self.rows]
+    def _text(self, limit: int | None = None) -> list[list[str]]:
+        rows = [["–" if cell is None else str(cell) for cell in row] for row in self.rows[:limit]]
+        if hidden := len(self.rows) - len(rows):
+            rows.append([f"({hidden:,} more rows)", *[""] * (len(self.headings) - 1)])
         return [self.headings, *rows]
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self._text())]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self._text()]
+        widths = [max(map(len, column)) for column in zip(*self._text(60))]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self._text(60)]
         return "\n".join(filter(None, [self.caption, *lines]))
 
     def _repr_html_(self) -> str:
         def line(row: list[str], tag: str) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(c)}</{tag}>" for c in row) + "</tr>"
 
-        head, *body = self._text()
+        head, *body = self._text(500)
         caption = f"<caption>{html.escape(self.caption)}</caption>" if self.caption else ""
         rows = "\n".join(line(row, "td") for row in body)
         return f"<table>{caption}<thead>{line(head, 'th')}</thead><tbody>\n{rows}</tbody></table>"

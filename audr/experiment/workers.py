@@ -40,9 +40,9 @@ def _settled(folder: Path) -> bool:
 
 def _attempt(job: Job, folder: Path, loaded: Loaded, stop: Stop) -> None:
     try:
-        training, config = job.prepare(loaded)
-        claim(folder, config, overwrite=False)
-        carry_on(training, config, folder, stop)
+        run = job.prepare(loaded)
+        claim(folder, run.config, overwrite=False)
+        carry_on(run, folder, stop)
     except Exception as error:
         reason = str(error) if isinstance(error, UserError) else traceback.format_exc()
         print(f"{folder} failed: {reason.strip().splitlines()[-1]}", file=sys.stderr)
@@ -88,7 +88,7 @@ def _helpers(plans: list[Plan]) -> Iterator[None]:
             named = {
                 str(folder): asdict(job.settings)
                 for folder, job in plan.items()
-                if all(thing is None for thing in (job.method, job.data, job.backbone))
+                if all(thing is None for thing in (job.method, job.data, job.backbone, job.labels))
             }
             with tempfile.TemporaryFile() as orders:
                 orders.write(json.dumps(named).encode())
@@ -114,7 +114,7 @@ def run_all(plan: Plan, loaded: Loaded, stop: Stop, jobs: int = 1, overwrite: bo
     "Check every run of `plan`, then train those that aren't finished."
     if not (isinstance(jobs, int) and jobs >= 1):
         raise UserError(f"--jobs must be a whole number of at least 1, not {jobs!r}.")
-    configs = {folder: job.prepare(loaded)[1] for folder, job in plan.items()}
+    configs = {folder: job.prepare(loaded).config for folder, job in plan.items()}
     for folder, config in configs.items():
         check_folder(folder, config, overwrite)
     for folder, config in configs.items():

@@ -20,11 +20,17 @@ class CaSSLe(Method):
 
     parallel = True
 
+    def setup(self, learner: Learner) -> None:
+        size = learner.settings.projection_size
+        self.predictor = head(size, learner.settings.cassle_width, size)
+
     def start_task(self, learner: Learner) -> None:
         if learner.task > 0:
-            model, size = learner.model, learner.settings.projection_size
-            self.teacher = frozen_copy(model.backbone, nn.Flatten(), model.projector)
-            self.predictor = head(size, learner.settings.cassle_width, size)
+            self.teacher = frozen_copy(
+                learner.model.backbone, nn.Flatten(), learner.model.projector
+            )
+            for layer in self.predictor:
+                getattr(layer, "reset_parameters", lambda: None)()
 
     def loss(self, learner: Learner, step: Step) -> Tensor | None:
         if learner.task == 0 or step.output is None:

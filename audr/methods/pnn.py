@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..data.images import as_float
+from ..data.pixels import as_float
 from ..errors import UserError
 from .der import DER
 from .penalties import Penalty

@@ -22,7 +22,7 @@ class Replay(Method):
 
     def batch(self, learner: Learner, step: Step) -> None:
         memory = learner.part(Memory)
-        earlier = np.flatnonzero(np.array(memory.tasks[: memory.stored_images()]) < learner.task)
+        earlier = np.flatnonzero(np.array(memory.tasks) < learner.task)
         if len(earlier):
             count = max(1, round(learner.settings.replay_share * len(step.views[0])))
             slots = memory.draw(step.random("replay"), count * learner.world.size, earlier)

@@ -92,7 +92,7 @@ def prepare(backbone: nn.Module, example: Tensor) -> int:
             if isinstance(features, Tensor) and features.ndim > 1:
                 return features[0].numel()
             cause = "it doesn't return one tensor with a row for each image"
-        except RuntimeError as error:
+        except (RuntimeError, AssertionError, ValueError) as error:
             cause = str(error)
     raise UserError(
         f"The backbone can't encode inputs of shape {tuple(example.shape[1:])}: {cause}. "

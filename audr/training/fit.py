@@ -8,24 +8,22 @@ __all__ = ['plan', 'Training', 'fit']
 # %% ../../nbs/39_fit.ipynb #2
 import math
 from collections.abc import Generator
-from functools import partial
 from time import perf_counter
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ..data.pixels import Images
 from ..data.scenarios import Scenario
 from ..data.shards import ALONE, World
 from ..errors import UserError
 from ..evaluation import metrics
-from ..evaluation.collapse import watch_for_collapse
-from ..evaluation.protocol import Features, encode, pixel_baseline
-from ..models.backbones import evaluating
 from .devices import borrowed
 from .history import History, diverged
 from .learner import Batches, Learner
 from .method import Method, unstack
+from .scoring import Scorer
 from .settings import Settings
 
 # %% ../../nbs/39_fit.ipynb #5
@@ -42,6 +40,7 @@ def plan(scenario: Scenario, settings: Settings, joint: bool, ranks: int) -> lis
             )
         size = min(settings.batch_size, len(rows) // ranks * ranks)
         steps = settings.epochs * (len(rows) // size)
+        steps = min(steps, settings.max_steps or steps)
         return Batches(scenario.data.train.images, rows, size, steps, settings.seed, task)
 
     phases = [batches(number, task.train) for number, task in enumerate(scenario.tasks)]
@@ -68,22 +67,28 @@ class Training:
         self.total_steps = sum(map(len, self.phases))
         example = scenario.data.train.images[:2]
         self.learner = Learner(method, settings, example, backbone, world, self.total_steps)
-        self.history = History(settings.actions, world)
-        self.scores: dict[str, Any] = {"accuracy_matrix": [], "diversity": [], "train_seconds": 0.0}
-        self.neighbours: Tensor | None = None
+        self.history, self.scorer = History(settings.actions, world), Scorer(scenario, self.learner)
+        self.last_step, self.seconds = self.total_steps, 0.0
+
+    @property
+    def started(self) -> bool:
+        return "untrained" in self.scorer.scores
+
+    @property
+    def phases_done(self) -> int:
+        return len(self.scorer.scores["accuracy_matrix"])
 
     @property
     def finished(self) -> bool:
-        return len(self.scores["accuracy_matrix"]) == len(self.phases)
+        return self.phases_done == len(self.phases)
 
     def run(self) -> Generator[None, None, None]:
-        learner, scores = self.learner, self.scores
+        learner = self.learner
         with borrowed(learner.device, self.settings.threads):
             images = _on_device(self.scenario.data.train.images, learner.device)
-            if "untrained" not in scores:
-                scores["untrained"] = self.features(learner.model.backbone).summary()
-                scores["pixels"] = pixel_baseline(self.scenario, self.settings.k, learner.device)
-            for batches in self.phases[len(scores["accuracy_matrix"]) :]:
+            if not self.started:
+                self.scorer.before_training()
+            for batches in self.phases[self.phases_done :]:
                 batches.images = images
                 if not learner.in_task:
                     learner.start_task(batches)
@@ -92,43 +97,12 @@ class Training:
                     self.history.add(learner.step(), learner.task)
                     if _ends_a_window(learner.steps_in_task, len(batches)):
                         self.history.close_window(learner.steps, learner.task)
-                    scores["train_seconds"] += perf_counter() - start
+                    self.seconds += perf_counter() - start
                     yield
                 self.check_weights()
                 learner.end_task()
-                self._score(last=batches is self.phases[-1])
+                self.scorer.after_task(last=batches is self.phases[-1])
                 yield
-
-    def features(self, encoder: nn.Module) -> Features:
-        data, learner = self.scenario.data, self.learner
-        with evaluating(encoder):
-            run = partial(learner.model.run, encoder)
-            bank, queries = (encode(run, s.images, learner.device) for s in (data.train, data.test))
-        return Features(self.scenario, bank, queries, self.settings.k)
-
-    def _score(self, last: bool) -> None:
-        "Add a row to the accuracy matrix, and after the last task the all-class scores."
-        learner, scores = self.learner, self.scores
-        encoder_for = partial(learner.owner("encoder_for").encoder_for, learner)
-        shared = self.features(learner.model.backbone)
-
-        def features_for(task: int | None) -> Features | None:
-            encoder = encoder_for(task)
-            if encoder is None:
-                return None
-            return shared if encoder is learner.model.backbone else self.features(encoder)
-
-        row = []
-        for number, task in enumerate(self.scenario.tasks):
-            found = features_for(number)
-            row.append(found and found.on_task(task))
-        scores["accuracy_matrix"].append(row)
-        scores["diversity"].append(watch_for_collapse(shared.bank, f"in task {learner.task + 1}"))
-        if last:
-            found = features_for(None)
-            scores["all_class_accuracy"] = found and found.on_all_classes()
-            scores["probe_accuracy"] = found.by_probe() if found and self.settings.probe else None
-            self.neighbours = shared.neighbours()
 
     def check_weights(self) -> None:
         "Stop if the model holds a NaN, before it can be scored or saved."
@@ -138,42 +112,64 @@ class Training:
 
     def results(self) -> dict[str, Any]:
         "All measures of the finished run. Accuracies are percentages."
-        matrix, untrained = self.scores["accuracy_matrix"], self.scores["untrained"]
+        scores, kept = self.scorer.scores, self.learner.kept()
+        matrix = scores["accuracy_matrix"]
         return {
             "accuracy": metrics.mean(matrix[-1]),
             "forgetting": metrics.forgetting(matrix),
             "backward_transfer": metrics.backward_transfer(matrix),
-            "forward_transfer": metrics.forward_transfer(matrix, untrained["tasks"]),
+            "forward_transfer": metrics.forward_transfer(matrix, scores["untrained"]["tasks"]),
             "best_accuracies": metrics.best_accuracies(matrix),
-            **self.scores,
+            **scores,
             "action_counts": self.history.action_counts(len(matrix)),
             "steps": self.learner.steps,
-            "stored_images": sum(part.stored_images() for part in self.learner.parts),
+            "train_seconds": self.seconds,
+            "stored_images": len(kept[0]) if kept else 0,
             "task_classes": [task.classes for task in self.scenario.tasks],
         }
 
     def snapshot(self) -> dict[str, Any]:
         start = perf_counter()
         self.check_weights()  # waits for the steps that the device still has queued
-        self.scores["train_seconds"] += perf_counter() - start
-        parts = {"learner": self.learner.snapshot(), "history": self.history.state_dict()}
-        return {**parts, "scores": self.scores, "neighbours": self.neighbours}
+        self.seconds += perf_counter() - start
+        return {
+            "learner": self.learner.snapshot(),
+            "history": self.history.state_dict(),
+            "scorer": {
+                name: getattr(self.scorer, name) for name in ("scores", "marks", "neighbours")
+            },
+            "seconds": self.seconds,
+        }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        self.scores, self.neighbours = snapshot["scores"], snapshot["neighbours"]
+        "Go on from a snapshot of this same training."
+        vars(self.scorer).update(snapshot["scorer"])
+        self.seconds = snapshot["seconds"]
         self.history.load_state_dict(snapshot["history"])
-        self.learner.restore(snapshot["learner"], self.phases[snapshot["learner"]["place"][0]])
+        self.learner.restore(
+            snapshot["learner"], self.phases[min(self.phases_done, len(self.phases) - 1)]
+        )
+
+    def follow(self, snapshot: dict[str, Any]) -> None:
+        "Make this scenario's tasks the next ones of another training, which has finished."
+        self.history.load_state_dict(snapshot["history"])
+        self.learner.restore(snapshot["learner"], self.phases[0])
+        self.last_step += self.learner.steps
+        for number, batches in enumerate(self.phases, self.learner.task + 1):
+            batches.task = number
 
 # %% ../../nbs/39_fit.ipynb #8
 def _ends_a_window(done: int, steps: int) -> bool:
     return done == steps or done % math.ceil(steps / 50) == 0
 
 
-def _on_device(images: Tensor, device: torch.device) -> Tensor:
-    "All images on the device, unless they would take more than half of its free memory."
-    if device.type == "cuda" and images.nbytes > torch.cuda.mem_get_info(device)[0] / 2:
-        return images
-    return images.to(device)
+def _on_device(images: Images, device: torch.device) -> Images:
+    "All images on the device, if they fit in half its free memory. Otherwise they stream."
+    if device.type == "cuda":
+        return (
+            images.to(device) if images.nbytes < torch.cuda.mem_get_info(device)[0] / 2 else images
+        )
+    return images.to(device) if isinstance(images, Tensor) else images
 
 # %% ../../nbs/39_fit.ipynb #9
 def fit(

@@ -16,15 +16,16 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from ..data.augment import Augment, usual_views
-from ..data.images import as_float
+from ..data.pixels import Images, as_float
 from ..data.randomness import seeded, send, stream
 from ..data.shards import ALONE, World
-from ..errors import UserError, check_name
-from ..models.backbones import BACKBONES, prepare, statistics_kept
+from ..errors import UserError
+from ..models.backbones import prepare, statistics_kept
 from ..models.barlow import BarlowTwins
 from ..models.byol import BYOL
 from ..models.objective import Heads, Objective, Output, Views
 from ..models.optimisers import make_optimiser, rate_factor
+from ..models.pretrained import make_backbone
 from ..models.simclr import SimCLR
 from ..models.simsiam import SimSiam
 from .devices import pick_compiler, pick_device, pick_precision
@@ -36,7 +37,7 @@ from .settings import Settings
 class Batches:
     "The batches of one task: `steps` of them, each `size` of the `rows` of `images`."
 
-    images: Tensor
+    images: Images
     rows: Tensor
     size: int
     steps: int
@@ -77,7 +78,7 @@ def make_model(
 ) -> tuple[Objective, int]:
     "The model on the CPU, around a copy of `backbone` if one is given, and its number of features."
     if backbone is None:
-        backbone = BACKBONES[check_name(settings.backbone, BACKBONES, "backbone")](example.shape[1])
+        backbone = make_backbone(settings.backbone, example.shape[1], settings.pretrained)
     backbone = deepcopy(backbone).cpu()
     features = prepare(backbone, as_float(example.cpu()))
     heads = Heads(**{each.name: getattr(settings, each.name) for each in fields(Heads)})
@@ -136,7 +137,7 @@ class Learner(nn.Module):
 
         random = partial(stream, settings.seed, self.steps)
         with seeded(random(f"torch on rank {self.world.rank}"), self.device):
-            images = batches[done].to(self.device)
+            images = send(batches[done], self.device)
             current = self.views(images, "views")
             step = Step(self.steps, images, current, current, random, self.views)
             for part in self.parts:
@@ -221,6 +222,10 @@ class Learner(nn.Module):
         "The method of this class in the stack."
         return next(part for part in self.parts if isinstance(part, kind))
 
+    def kept(self) -> tuple[Tensor, list[int]] | None:
+        "The images in the run's buffer, and the task of each."
+        return next(filter(None, (part.kept() for part in self.parts)), None)
+
     def owner(self, hook: str) -> Method:
         "The one method in charge of `update` or `encoder_for`."
         return next((part for part in self.parts if part.overrides(hook)), self.parts[0])
@@ -236,9 +241,9 @@ class Learner(nn.Module):
         }
 
     def restore(self, snapshot: dict[str, Any], batches: Batches) -> None:
-        "Bring a new learner to the state in `snapshot`. `batches` are those to go on with."
+        "Bring the learner forward to the state in `snapshot`. `batches` are those to go on with."
         task, steps, steps_in_task, in_task = snapshot["place"]
-        for number in range(task + 1):  # hooks may have made networks: have them made again
+        for number in range(self.task + 1, task + 1):  # hooks may make networks: have them made
             self.start_task(replace(batches, steps=1))
             if number < task or not in_task:
                 self.end_task()

@@ -85,9 +85,9 @@ class Method(Stateful):
         "The method's own weights that the model's optimiser should train."
         return [weight for weight in self.parameters() if weight.requires_grad]
 
-    def stored_images(self) -> int:
-        "How many training images the method keeps."
-        return 0
+    def kept(self) -> tuple[Tensor, list[int]] | None:
+        "The training images that the method keeps, and the task of each."
+        return None
 
     def overrides(self, hook: str) -> bool:
         return getattr(type(self), hook) is not getattr(Method, hook)
