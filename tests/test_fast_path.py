@@ -1,0 +1,151 @@
+"""Speed must not change the algorithm, and nothing in a step may wait for the device."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+from helpers import TINY, learner_in_second_task, tiny_data
+from torch.nn import functional as F
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import audr
+from audr.data.augment import Augment
+from audr.data.randomness import send, stream
+from audr.experiment.names import METHODS
+from audr.training import devices
+from audr.training.history import History
+from audr.training.learner import OBJECTIVES
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+COLOURED = tiny_data().fitted((3, 32, 32)).train.images
+
+
+def gradient(model):
+    return torch.cat([w.grad.flatten().cpu() for w in model.parameters() if w.grad is not None])
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("backbone", ["small", "resnet18"])
+@pytest.mark.parametrize(
+    ("precision", "loss_gap", "angle"), [("fp32", 1e-3, 0.999), ("bf16", 0.02, 0.9)]
+)
+def test_a_step_matches_two_plain_fp32_passes(device, backbone, precision, loss_gap, angle):
+    settings = {"objective": "simsiam", "backbone": backbone, "precision": precision}
+    learner = learner_in_second_task("lump", COLOURED, device=device, **settings)
+    plain = deepcopy(learner.model).to("cpu", memory_format=torch.contiguous_format)
+    plain.zero_grad()
+    step = learner.step()
+
+    z1, z2 = (plain.projector(plain.backbone(view.cpu())) for view in step.views)
+    pairs = [(plain.predictor(z1), z2.detach()), (plain.predictor(z2), z1.detach())]
+    loss = -sum(F.cosine_similarity(p, z).mean() for p, z in pairs) / 2
+    loss.backward()
+    ours, theirs = gradient(learner.model), gradient(plain)
+    assert abs(step.log["loss"].item() - loss.item()) < loss_gap
+    assert F.cosine_similarity(ours, theirs, dim=0) > angle
+    assert ours.norm() / theirs.norm() == pytest.approx(1, abs=0.1)
+
+
+class NoHostReads(TorchDispatchMode):
+    """Refuses the operations whose result or shape depends on values in a device's memory."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+        assert not tags & set(function.tags), function
+        return function(*args, **kwargs or {})
+
+
+def test_the_detector_of_host_reads_works():
+    with pytest.raises(AssertionError), NoHostReads():
+        torch.ones(3).sum().item()
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("name", METHODS)
+def test_no_step_reads_from_the_device(name, objective):
+    optimiser = "lars" if objective == "byol" else "adamw"
+    learner = learner_in_second_task(name, COLOURED, objective=objective, optimiser=optimiser)
+    history = History(10)
+    with NoHostReads():
+        history.add(learner.step(), 1)
+    assert "loss" in history.sums
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", METHODS)
+def test_no_step_waits_for_the_gpu(name):
+    learner, history = learner_in_second_task(name, COLOURED, device="cuda"), History(10)
+    learner.step()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for _ in range(8):
+            history.add(learner.step(), 1)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    history.close_window(8, 1)
+    assert history.rows[0]["loss"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_compiled_pieces_have_no_graph_break_and_stop_recompiling(objective, monkeypatch):
+    graphs = []
+
+    def whole(function):
+        return torch.compile(function, fullgraph=True, backend=lambda g, _: graphs.append(g) or g)
+
+    torch.compiler.reset()
+    monkeypatch.setattr("audr.training.learner.pick_compiler", lambda *_: whole)
+    options = {
+        "objective": objective,
+        "precision": "bf16",
+        "blur": 0.5,
+        "rotation": 9,
+        "solarise": 0.2,
+    }
+    learner = learner_in_second_task("audr+cassle", COLOURED, **options)
+    learner.step()
+    count = len(graphs)
+    learner.step(), learner.step()
+    assert 4 <= count == len(graphs)
+
+
+@pytest.mark.parametrize("device", [pytest.param("cpu", marks=pytest.mark.slow), DEVICES[1]])
+def test_compiled_equals_eager(device):
+    torch.compiler.reset()
+    options = {"device": device, "precision": "fp32", "optimiser": "sgd", "objective": "simsiam"}
+    logs = []
+    for mode in ("on", "off"):
+        learner = learner_in_second_task("audr+cassle", COLOURED, compile=mode, **options)
+        logs.append([{k: v.item() for k, v in learner.step().log.items()} for _ in range(4)])
+    for compiled, eager in zip(*logs):
+        assert compiled == pytest.approx(eager, rel=0.01, abs=2e-3)
+
+
+@pytest.mark.gpu
+def test_a_seed_gives_the_same_views_on_both_devices():
+    augment, cuda = Augment(rotation=10, blur=0.5), torch.device("cuda")
+    here, there = (augment(x, stream(0, 0, "views"))[0] for x in (COLOURED, send(COLOURED, cuda)))
+    torch.testing.assert_close(here, there.cpu(), atol=1e-2, rtol=0)
+
+
+@pytest.mark.gpu
+def test_a_run_moves_between_devices(tmp_path):
+    options = TINY | {"data": tiny_data(), "method": "audr+si"}
+    for device in ("cuda", "cpu"):
+        assert not audr.train(
+            tmp_path, **options | {"device": device, "max_minutes": 1e-6}
+        ).finished
+    assert audr.train(tmp_path, **options | {"device": "cuda"}).environment["device"] == "cuda"
+
+
+def test_a_cpu_without_bf16_stays_in_fp32(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    assert not learner_in_second_task("finetune").model.bf16
+
+
+def test_compiling_without_the_tools_falls_back_or_says_so(monkeypatch):
+    monkeypatch.setattr(devices, "_why_not_compile", lambda device: "no compiler")
+    assert devices.pick_compiler("auto", torch.device("cuda"), 10**6)(abs) is abs
+    with pytest.raises(audr.UserError, match="no compiler"):
+        devices.pick_compiler("on", torch.device("cpu"), 1)
