@@ -486,6 +486,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
                                                                                  'audr/models/backbones.py'),
                                        'audr.models.backbones.Pool': ('backbones.html#pool', 'audr/models/backbones.py'),
                                        'audr.models.backbones.Pool.forward': ('backbones.html#pool.forward', 'audr/models/backbones.py'),
+                                       'audr.models.backbones.batch_norms': ('backbones.html#batch_norms', 'audr/models/backbones.py'),
                                        'audr.models.backbones.evaluating': ('backbones.html#evaluating', 'audr/models/backbones.py'),
                                        'audr.models.backbones.prepare': ('backbones.html#prepare', 'audr/models/backbones.py'),
                                        'audr.models.backbones.resnet18': ('backbones.html#resnet18', 'audr/models/backbones.py'),

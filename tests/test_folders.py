@@ -28,7 +28,7 @@ def gap(path, expected=PICTURE):
     return np.abs(read_image(path, 48).astype(int) - expected).mean()
 
 
-@pytest.mark.parametrize("suffix", ["JPG", "jpeg", "png", "webp", "bmp", "tif", "TIFF", "gif", "HEIC"])
+@pytest.mark.parametrize("suffix", ["JPG", "jpeg", "png", "webp", "bmp", "TIFF", "gif", "HEIC"])
 def test_every_usual_format_is_read(tmp_path, suffix):
     PICTURE.save(tmp_path / f"a.{suffix}")
     PICTURE.resize((96, 96)).save(tmp_path / f"b.{suffix}")

@@ -13,7 +13,12 @@ import audr
 from audr.experiment.cli import main
 from audr.experiment.storage import locked
 
-MINE = "import audr\n\nclass Mine(audr.Method):\n    def loss(self, learner, step):\n        return {}\n"
+MINE = """import audr
+
+class Mine(audr.Method):
+    def loss(self, learner, step):
+        return {}
+"""
 
 
 def test_the_command_runs_the_method_that_it_names_and_writes_the_contract(tmp_path, capsys):

@@ -20,7 +20,7 @@ from ..data.pixels import Images, as_float
 from ..data.randomness import seeded, send, stream
 from ..data.shards import ALONE, World
 from ..errors import UserError
-from ..models.backbones import prepare, statistics_kept
+from ..models.backbones import batch_norms, prepare, statistics_kept
 from ..models.barlow import BarlowTwins
 from ..models.byol import BYOL
 from ..models.objective import Heads, Objective, Output, Views
@@ -79,10 +79,12 @@ def make_model(
     "The model on the CPU, around a copy of `backbone` if one is given, and its number of features."
     if backbone is None:
         backbone = make_backbone(settings.backbone, example.shape[1], settings.pretrained)
-    backbone = deepcopy(backbone).cpu()
+    backbone = deepcopy(backbone).cpu().train()
+    for norm in batch_norms(backbone) if settings.fixed_statistics else []:
+        norm.eval()
     features = prepare(backbone, as_float(example.cpu()))
     heads = Heads(**{each.name: getattr(settings, each.name) for each in fields(Heads)})
-    return OBJECTIVES[settings.objective](backbone, features, heads).train(), features
+    return OBJECTIVES[settings.objective](backbone, features, heads), features
 
 # %% ../../nbs/38_learner.ipynb #10
 Part = TypeVar("Part", bound=Method)

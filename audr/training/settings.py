@@ -45,6 +45,7 @@ class Settings:
     objective: str = _setting("simclr", "the self-supervised loss", *OBJECTIVE_NAMES)
     backbone: str = _setting("small", "the encoder: a name from `audr list`")
     pretrained: bool = _setting(True, "start from the backbone's published weights, if it has any")
+    fixed_statistics: bool = _setting(False, "keep the backbone's BatchNorm averages as they came")
     seed: int = _setting(0, "fixes weights, batches, views and every other draw", 0)
 
     # Data
