@@ -707,6 +707,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '', 'doc_host': '', 'git_url
             'audr.training.settings': { 'audr.training.settings.Settings': ('settings.html#settings', 'audr/training/settings.py'),
                                         'audr.training.settings.Settings.__post_init__': ( 'settings.html#settings.__post_init__',
                                                                                            'audr/training/settings.py'),
+                                        'audr.training.settings.Settings.starts_pretrained': ( 'settings.html#settings.starts_pretrained',
+                                                                                               'audr/training/settings.py'),
                                         'audr.training.settings._converted': ('settings.html#_converted', 'audr/training/settings.py'),
                                         'audr.training.settings._setting': ('settings.html#_setting', 'audr/training/settings.py'),
                                         'audr.training.settings.checked': ('settings.html#checked', 'audr/training/settings.py'),

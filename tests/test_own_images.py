@@ -14,6 +14,7 @@ from PIL import Image
 
 import audr
 from audr.experiment.cli import main
+from audr.models.backbones import small
 
 QUIET = {"device": "cpu", "progress": False}
 
@@ -97,7 +98,9 @@ def test_36_uneven_updates_keep_to_their_budget_and_share_the_buffer(data):
     for number in range(1, 37):
         count = {9: 100_000, 20: 2}.get(number, [300, 7, 3000][number % 3])
         frames = data.train.images[200 * number].repeat(count, 1, 1, 1)  # one scene, and a counter
-        frames[:, 0, 0, :4] = torch.arange(count, dtype=torch.int32).view(torch.uint8).view(-1, 4)
+        frames[:, 0, 0, :4] = (
+            torch.arange(1, count + 1, dtype=torch.int32).view(torch.uint8).view(-1, 4)
+        )
         run = audr.update(run, frames, **QUIET)
         assert run.updates[-1]["images"] == count and 1 <= run.updates[-1]["steps"] <= 5
         sizes.append((run.folder / "checkpoint.pt").stat().st_size)
@@ -214,3 +217,16 @@ def test_library_backbones_train_and_load_again(data, name):
 def test_mistakes(trained, photos, capsys, words, message):
     assert main(words.format(run=trained.folder, photos=photos).split()) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_pretrained_backbone_gets_the_photos_preset_and_keeps_its_statistics(data, monkeypatch):
+    monkeypatch.setattr("audr.models.pretrained._torchvision", lambda *_: small(1))
+    run = audr.train(
+        data=data.train.images[:32], backbone="torchvision/resnet18", image_size=28, **TINY
+    )
+    audr.update(run, data.train.images[32:64], **QUIET)
+    start, end = (
+        audr.load_encoder(run.folder / f"{n}.safetensors") for n in ("untrained", "encoder")
+    )
+    assert run.settings["preset"] == "photos" and start.identity() != end.identity()
+    assert all(map(torch.equal, start.buffers(), end.buffers()))

@@ -104,7 +104,8 @@ def test_processes_share_a_comparison(tmp_path, how):
         assert done.returncode == 0, done.stderr
         said = done.stdout
     started = [said.count(f"{m}, seed {s}, preset") for m in ("finetune", "lump") for s in (0, 1)]
-    assert max(started) == 1 and (how == "jobs" or min(started) == 1)
+    assert max(started) == 1  # none was trained twice
+    assert how != "array" or min(started) == 1  # elsewhere, only the first process talks
     assert not audr.Comparison(tmp_path).flags()
     alone = audr.train(method="lump", seed=1, **options)
     assert weights(tmp_path / "lump" / "seed1") == weights(alone.folder)

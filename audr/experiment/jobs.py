@@ -187,8 +187,6 @@ def _usual_preset(data: Any) -> dict[str, Any]:
 
 def make_job(**options: Any) -> Job:
     "A job from settings, of which method, data, labels and backbone may be objects."
-    if "preset" not in options:
-        options = _usual_preset(options.get("data", "sample")) | options
     method, backbone = options.get("method"), options.get("backbone")
     method = method() if isinstance(method, type) and issubclass(method, Method) else method
     objects: dict[str, Any] = {}
@@ -196,6 +194,14 @@ def make_job(**options: Any) -> Job:
         objects["method"], options["method"] = method, method_name(method)
     if isinstance(backbone, nn.Module):
         objects["backbone"], options["backbone"] = backbone, f"your {type(backbone).__name__}"
+    if "preset" not in options:
+        start = Settings(
+            **{name: options[name] for name in ("backbone", "pretrained") if name in options}
+        )
+        data = options.get("data", "sample")
+        options = (
+            {"preset": "photos"} if start.starts_pretrained else _usual_preset(data)
+        ) | options
     for name in ("data", "labels"):
         if not isinstance(given := options.get(name), str | PathLike | None):
             objects[name], options[name] = (

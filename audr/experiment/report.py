@@ -58,11 +58,11 @@ def matrix_figure(variants: Variants) -> Figure:
         best = np.fmax.reduce(np.concatenate([m for m in matrices if m.shape[1] == tasks]))
         extent = 0.5, tasks + 0.5, rows + 0.5, 0.5
         image = axes.imshow(
-            best - matrix, cmap="OrRd", vmin=0, vmax=12, extent=extent, aspect="auto"
+            best - matrix, cmap="OrRd", vmin=0, vmax=8, extent=extent, aspect="auto"
         )
         for (row, task), value in np.ndenumerate(matrix):
             if tasks <= 6 and not np.isnan(value):
-                ink = "white" if best[task] - value > 8 else "black"
+                ink = "white" if best[task] - value > 5 else "black"
                 axes.text(
                     task + 1, row + 1, f"{value:.1f}", ha="center", va="center", size=9, color=ink
                 )

@@ -95,21 +95,19 @@ def _label_free_table(run: Run, title: str) -> Table:
             labelled,
         ]
 
-    first = run.results["first_labelled"] if run.updates else run.labelled
+    last = None if run.updates else run.labelled  # after an update, `labelled` is that update's
     names = (
         [", ".join(names) for names in run.task_classes]
         if len(run.label_free) > 1
         else [run.config["data"]["name"]]
     )
-    rows = [
-        row("untrained", run.untrained["label_free"], _balanced(run.labelled or first, "untrained"))
-    ]
+    rows = [row("untrained", run.untrained["label_free"], _balanced(run.labelled, "untrained"))]
     for number, (name, measures) in enumerate(zip(names, run.label_free), 1):
         rows.append(
             row(
                 f"after {name}",
                 measures,
-                _balanced(first if number == len(names) else None, "trained"),
+                _balanced(last if number == len(names) else None, "trained"),
             )
         )
     for number, update in enumerate(run.updates, 1):

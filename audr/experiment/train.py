@@ -54,6 +54,8 @@ def _watching(training: Training, logs: Path | None) -> Iterator[Callable[[], No
 
     def show() -> None:
         nonlocal written
+        if not bar.disable and bar.n == bar.initial:
+            bar.unpause()  # the time left shouldn't count the scoring before the first step
         bar.set_description(f"task {learner.task + 1}", refresh=False)
         bar.update(learner.steps - first - bar.n)
         if board:

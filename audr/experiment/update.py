@@ -119,7 +119,6 @@ def _results(run: Run, prepared: Prepared, work: Path, skipped: int) -> dict[str
     record |= {"labelled": on_labels(prepared, **encoders)}
     outdated = dict.fromkeys(["accuracy", "all_class_accuracy", "forgetting", "probe_accuracy"])
     totals = {key: found[key] for key in ("steps", "stored_images")}
-    totals["first_labelled"] = run.results.get("first_labelled", run.labelled)
     totals |= {"train_seconds": run.train_seconds + found["train_seconds"]}
     return (
         run.results

@@ -45,7 +45,9 @@ class Settings:
     objective: str = _setting("simclr", "the self-supervised loss", *OBJECTIVE_NAMES)
     backbone: str = _setting("small", "the encoder: a name from `audr list`")
     pretrained: bool = _setting(True, "start from the backbone's published weights, if it has any")
-    fixed_statistics: bool = _setting(False, "keep the backbone's BatchNorm averages as they came")
+    fixed_statistics: bool | None = _setting(
+        None, "keep BatchNorm's averages as they came; unset, in a pretrained backbone"
+    )
     seed: int = _setting(0, "fixes weights, batches, views and every other draw", 0)
 
     # Data
@@ -143,8 +145,14 @@ class Settings:
     def __post_init__(self) -> None:
         for name in FIELDS:
             object.__setattr__(self, name, checked(name, getattr(self, name)))
+        if self.fixed_statistics is None:
+            object.__setattr__(self, "fixed_statistics", self.starts_pretrained)
         if self.p_min > self.p_max:
             raise UserError(f"--p-min ({self.p_min}) is above --p-max ({self.p_max}). Lower it.")
+
+    @property
+    def starts_pretrained(self) -> bool:
+        return self.pretrained and self.backbone.startswith(("resnet18-", "torchvision/", "timm/"))
 
 
 FIELDS = {each.name: each for each in fields(Settings)}
