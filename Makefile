@@ -29,8 +29,8 @@ test-slow: .venv/dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses 2 --dist loadfile -m slow
 
 lint: .venv/dev
-	$(BIN)/ruff check nbs tests benchmarks setup.py
-	$(BIN)/ruff format --check nbs tests benchmarks setup.py
+	$(BIN)/ruff check nbs tests benchmarks results setup.py
+	$(BIN)/ruff format --check nbs tests benchmarks results setup.py
 	$(BIN)/ruff check --select F --exclude _modidx.py audr
 	$(BIN)/mypy
 

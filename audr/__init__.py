@@ -6,7 +6,7 @@ __version__ = "0.1.0"
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/89a_package.ipynb #2
+# %% ../nbs/89a_package.ipynb #3
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from audr.training.devices import keep_memory as keep_memory
     from audr.training.method import Method as Method
 
-# %% ../nbs/89a_package.ipynb #3
+# %% ../nbs/89a_package.ipynb #4
 _HOMES = {
     "demo": "experiment.compare",
     "train": "experiment.train",

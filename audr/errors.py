@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['UserError', 'check_name', 'need_extra']
 
-# %% ../nbs/10_errors.ipynb #2
+# %% ../nbs/10_errors.ipynb #3
 from collections.abc import Collection
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
 
-# %% ../nbs/10_errors.ipynb #4
+# %% ../nbs/10_errors.ipynb #5
 class UserError(ValueError):
     "Input that can't be used. The message names the cause and the fix."
 
-# %% ../nbs/10_errors.ipynb #6
+# %% ../nbs/10_errors.ipynb #7
 def check_name(name: str, known: Collection[str], kind: str) -> str:
     "Return `name` if it is one of `known`; otherwise say what is."
     if name in known:
@@ -25,7 +25,7 @@ def check_name(name: str, known: Collection[str], kind: str) -> str:
     choices = f" Choose from: {', '.join(known)}." if len(known) <= 30 else ""
     raise UserError(f"Unknown {kind} {name!r}.{hint}{choices}")
 
-# %% ../nbs/10_errors.ipynb #9
+# %% ../nbs/10_errors.ipynb #10
 def need_extra(module: str, extra: str) -> ModuleType:
     "Import `module`, or say which extra brings it."
     try:

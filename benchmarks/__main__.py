@@ -11,6 +11,7 @@ from pathlib import Path
 from audr.training.devices import pick_device
 from benchmarks.summary import tables
 
+GPU_TESTS = "tests/test_fast_path.py"
 # In order of importance, since a time limit cuts from the end.
 CONTENDERS = "lump plain audr audr,reward_batch=32 lightly lightly-bf16 finetune si ewc cassle der"
 
@@ -55,7 +56,7 @@ def main() -> int:
     passed = True
     if options.gpu_tests:  # with at most 40% of the time, so that they can't crowd out the timing
         limit = start + 0.4 * (deadline - start)
-        passed, figures["gpu_tests"] = _run(["-m", "pytest", "-q", "-m", "gpu"], limit)
+        passed, figures["gpu_tests"] = _run(["-m", "pytest", "-q", "-m", "gpu", GPU_TESTS], limit)
         print(f"GPU tests: {figures['gpu_tests']}", file=sys.stderr)
     figures["knn"] = {name: measure(name) for name in ("knn", "knn-bare")}
     for backbone in options.backbones:

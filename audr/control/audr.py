@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ActorCritic']
 
-# %% ../../nbs/53_audr.ipynb #2
+# %% ../../nbs/53_audr.ipynb #3
 from copy import deepcopy
 
 import torch
@@ -19,7 +19,7 @@ from ..training.controllers import Controller, take
 from ..training.learner import Learner
 from ..training.method import Step
 
-# %% ../../nbs/53_audr.ipynb #4
+# %% ../../nbs/53_audr.ipynb #5
 class ActorCritic(Controller):
     "The paper's controller. Line numbers are those of its Algorithm 1."
 

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Actor', 'Critic', 'actor_loss']
 
-# %% ../../nbs/50_actor_critic.ipynb #2
+# %% ../../nbs/50_actor_critic.ipynb #3
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-# %% ../../nbs/50_actor_critic.ipynb #5
+# %% ../../nbs/50_actor_critic.ipynb #6
 def _linear(inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs)
     nn.init.orthogonal_(layer.weight)
@@ -39,7 +39,7 @@ class Actor(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         return self.head(self.trunk(states)).softmax(dim=1)
 
-# %% ../../nbs/50_actor_critic.ipynb #7
+# %% ../../nbs/50_actor_critic.ipynb #8
 class Critic(nn.Module):
     "From states and the Actor's scores to two guesses at the value: (2, batch)."
 
@@ -52,7 +52,7 @@ class Critic(nn.Module):
         joined = torch.cat([self.trunk(states), scores], dim=1)
         return torch.stack([head(joined)[:, 0] for head in self.heads])
 
-# %% ../../nbs/50_actor_critic.ipynb #10
+# %% ../../nbs/50_actor_critic.ipynb #11
 def actor_loss(guesses: Tensor) -> Tensor:
     "Eq. 7, from the Critic's two guesses for each image."
     return -guesses.amin(dim=0).mean()

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['observe', 'reward', 'td_target', 'critic_loss']
 
-# %% ../../nbs/52_reward.ipynb #2
+# %% ../../nbs/52_reward.ipynb #3
 import torch
 from torch import Tensor
 
 from ..training.learner import Learner
 from ..training.method import Step
 
-# %% ../../nbs/52_reward.ipynb #5
+# %% ../../nbs/52_reward.ipynb #6
 def _watched(learner: Learner, shard: Tensor) -> Tensor:
     limit = learner.settings.reward_batch
     return shard if limit is None else shard[: max(2, limit // learner.world.size)]
@@ -33,7 +33,7 @@ def reward(learner: Learner, step: Step) -> Tensor:
         losses.append(learner.peek((_watched(learner, first), _watched(learner, second))).losses)
     return learner.world.gather(-learner.model.reward_scale * torch.stack(losses).sum(dim=0))
 
-# %% ../../nbs/52_reward.ipynb #9
+# %% ../../nbs/52_reward.ipynb #10
 def td_target(rewards: Tensor, next_guesses: Tensor, discount: float) -> Tensor:
     "What the Critic should have predicted: (batch,) and (2, batch), to (batch,)."
     return rewards + discount * next_guesses.detach().amin(dim=0)

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['VOTERS', 'chances', 'draw_votes', 'elect']
 
-# %% ../../nbs/51_sampling.ipynb #2
+# %% ../../nbs/51_sampling.ipynb #3
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..data.randomness import send
 
-# %% ../../nbs/51_sampling.ipynb #4
+# %% ../../nbs/51_sampling.ipynb #5
 def chances(scores: Tensor, p_min: float, p_max: float) -> Tensor:
     "Eq. 14 and 15: each image's chance to vote for each action."
     return scores.clamp(p_min, p_max).softmax(dim=1)
 
-# %% ../../nbs/51_sampling.ipynb #8
+# %% ../../nbs/51_sampling.ipynb #9
 VOTERS = 256
 
 

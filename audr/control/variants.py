@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Learnable', 'chosen_controller']
 
-# %% ../../nbs/54_variants.ipynb #2
+# %% ../../nbs/54_variants.ipynb #3
 from torch import Tensor, nn
 
 from .audr import ActorCritic
@@ -15,7 +15,7 @@ from ..training.learner import Learner
 from ..training.method import Step
 from ..training.settings import Settings
 
-# %% ../../nbs/54_variants.ipynb #6
+# %% ../../nbs/54_variants.ipynb #7
 class Learnable(Controller):
     "A value from 0 to 1 that is trained along with the encoder. It starts at one half."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['first_side', 'as_data']
 
-# %% ../../nbs/13c_arrays.ipynb #2
+# %% ../../nbs/13c_arrays.ipynb #3
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,7 +22,7 @@ from .layouts import natural
 from .pixels import select
 from ..errors import UserError
 
-# %% ../../nbs/13c_arrays.ipynb #4
+# %% ../../nbs/13c_arrays.ipynb #5
 def _as_bytes(images: Any) -> Tensor:
     "A batch in any of the usual arrangements, as bytes of shape (count, channels, height, width)."
     batch = (
@@ -83,7 +83,7 @@ def first_side(source: Any) -> int:
     first = [source[0]] if hasattr(source, "__len__") and len(source) else source
     return min(_gathered(first, None)[0][0].shape[2:])
 
-# %% ../../nbs/13c_arrays.ipynb #5
+# %% ../../nbs/13c_arrays.ipynb #6
 def as_data(
     train: Any, test: Any = None, size: int | None = None, name: str = "your images"
 ) -> ImageData:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['cache_folder', 'read_images', 'cache']
 
-# %% ../../nbs/13_cache.ipynb #2
+# %% ../../nbs/13_cache.ipynb #3
 import hashlib
 import os
 import shutil
@@ -26,7 +26,7 @@ from .images import Split
 from .pixels import Lazy, select
 from ..errors import UserError
 
-# %% ../../nbs/13_cache.ipynb #5
+# %% ../../nbs/13_cache.ipynb #6
 _ENTRY = np.dtype([("stamp", "u8"), ("key", "u8"), ("coloured", "?")])
 
 
@@ -57,7 +57,7 @@ def _usable_index(slot: Path, stamps: np.ndarray, image_bytes: int) -> np.ndarra
         (slot / name).unlink(missing_ok=True)
     return np.empty(0, _ENTRY)
 
-# %% ../../nbs/13_cache.ipynb #7
+# %% ../../nbs/13_cache.ipynb #8
 def _decoded(paths: list[str], size: int) -> Iterator[tuple[bytes, int, bool] | str]:
     many = len(paths) >= 5000
     length = max(1, min(256, 2**22 // size**2)) if many else 8
@@ -107,7 +107,7 @@ def _extend(
         save_index()
     return np.array(entries, _ENTRY), failed
 
-# %% ../../nbs/13_cache.ipynb #9
+# %% ../../nbs/13_cache.ipynb #10
 def read_images(
     folder: Path, paths: list[str], size: int, cache: str | Path | None = None
 ) -> tuple[Split, np.ndarray]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DATASETS', 'MissingData', 'read_tiny_imagenet', 'find_folder', 'load_data']
 
-# %% ../../nbs/14_datasets.ipynb #2
+# %% ../../nbs/14_datasets.ipynb #3
 import os
 import shutil
 import sys
@@ -21,7 +21,7 @@ from .images import ImageData, Split, sample
 from .layouts import Pile, guess_layout, piles, scan
 from ..errors import UserError, check_name
 
-# %% ../../nbs/14_datasets.ipynb #5
+# %% ../../nbs/14_datasets.ipynb #6
 _TORCHVISION = {
     "cifar10": "CIFAR10",
     "cifar100": "CIFAR100",
@@ -52,7 +52,7 @@ def _from_torchvision(name: str, root: Path, download: bool) -> ImageData:
     classes = list(getattr(source, "classes", "0123456789"))
     return ImageData(name, splits[0], splits[1], classes, tasks=20 if name == "cifar100" else 5)
 
-# %% ../../nbs/14_datasets.ipynb #7
+# %% ../../nbs/14_datasets.ipynb #8
 def _download(name: str, root: Path) -> ImageData:
     print(f"Downloading {name} to {root}", file=sys.stderr)
     existing = next(folder for folder in (root, *root.absolute().parents) if folder.exists())
@@ -71,7 +71,7 @@ def _download(name: str, root: Path) -> ImageData:
         ) from None
     return data
 
-# %% ../../nbs/14_datasets.ipynb #9
+# %% ../../nbs/14_datasets.ipynb #10
 def read_tiny_imagenet(
     folder: Path, size: int | None = None, cache: str | Path | None = None
 ) -> ImageData:
@@ -95,7 +95,7 @@ def read_tiny_imagenet(
     data = read_piles(folder, found, "", size, cache)
     return replace(data, name="tiny-imagenet", tasks=max(1, len(classes) // 5))
 
-# %% ../../nbs/14_datasets.ipynb #11
+# %% ../../nbs/14_datasets.ipynb #12
 def find_folder(source: str | Path) -> Path | None:
     "The folder of your own that `source` means, or `None` if it means a named data set."
     name, path = str(source), Path(source).expanduser()

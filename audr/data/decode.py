@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_seen', 'square', 'our_limit', 'read_image', 'image_key', 'read_chunk']
 
-# %% ../../nbs/10b_decode.ipynb #2
+# %% ../../nbs/10b_decode.ipynb #3
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from ..errors import UserError
 
 register_heif_opener()
 
-# %% ../../nbs/10b_decode.ipynb #4
+# %% ../../nbs/10b_decode.ipynb #5
 def as_seen(image: Image.Image) -> Image.Image:
     "In RGB with eight bits, and any transparency on white."
     if image.mode[0] in "IF":  # Pillow's own conversion would clip 16 bits to white
@@ -42,7 +42,7 @@ def square(image: Image.Image, size: int) -> np.ndarray:
     planes = b"".join(image.tobytes("raw", band) for band in "RGB")
     return np.frombuffer(planes, np.uint8).reshape(3, size, size)
 
-# %% ../../nbs/10b_decode.ipynb #6
+# %% ../../nbs/10b_decode.ipynb #7
 @contextmanager
 def our_limit() -> Iterator[None]:
     "Lift Pillow's limit on pixels, for a block in which `read_image` applies ours."
@@ -62,7 +62,7 @@ def read_image(path: str | Path, size: int) -> np.ndarray:
         ImageOps.exif_transpose(image, in_place=True)
         return square(as_seen(image), size)
 
-# %% ../../nbs/10b_decode.ipynb #11
+# %% ../../nbs/10b_decode.ipynb #12
 def image_key(pixels: np.ndarray) -> int:
     "64 bits that identify an image. A grey one has the same key with one channel or three."
     content = pixels.tobytes() * (3 if len(pixels) == 1 else 1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['natural', 'Tree', 'scan', 'Pile', 'guess_layout', 'piles']
 
-# %% ../../nbs/13a_layouts.ipynb #2
+# %% ../../nbs/13a_layouts.ipynb #3
 import math
 import os
 import re
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from ..errors import UserError
 
-# %% ../../nbs/13a_layouts.ipynb #5
+# %% ../../nbs/13a_layouts.ipynb #6
 _SUFFIXES = "jpg jpeg jpe jfif png webp bmp tif tiff gif heic heif avif ppm pgm"
 _IMAGE = frozenset(_SUFFIXES.split())
 _CLUTTER = {
@@ -81,7 +81,7 @@ def scan(folder: Path, enough: float = math.inf) -> Tree:
         print(f"Skipped files that are not images: {kinds}", file=sys.stderr)
     return tree
 
-# %% ../../nbs/13a_layouts.ipynb #8
+# %% ../../nbs/13a_layouts.ipynb #9
 class Pile(NamedTuple):
     files: list[str]
     group: str | None = None

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Images', 'IN_MEMORY', 'as_float', 'fit_pixels', 'show_rows', 'Lazy', 'select']
 
-# %% ../../nbs/10a_pixels.ipynb #2
+# %% ../../nbs/10a_pixels.ipynb #3
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,12 +16,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# %% ../../nbs/10a_pixels.ipynb #5
+# %% ../../nbs/10a_pixels.ipynb #6
 def as_float(images: Tensor) -> Tensor:
     "Bytes as floats from 0 to 1."
     return images.float().div_(255) if images.dtype == torch.uint8 else images.float()
 
-# %% ../../nbs/10a_pixels.ipynb #7
+# %% ../../nbs/10a_pixels.ipynb #8
 def fit_pixels(images: Tensor, shape: Sequence[int]) -> Tensor:
     "Bytes of any size, with 1 or 3 channels, as whole-number floats of `shape`."
     (channels, height, width), (rows, columns) = shape, images.shape[2:]
@@ -36,7 +36,7 @@ def fit_pixels(images: Tensor, shape: Sequence[int]) -> Tensor:
         pixels = (0.299 * pixels[:, :1] + 0.587 * pixels[:, 1:2] + 0.114 * pixels[:, 2:]).round()
     return pixels.expand(-1, channels, -1, -1)
 
-# %% ../../nbs/10a_pixels.ipynb #8
+# %% ../../nbs/10a_pixels.ipynb #9
 def show_rows(rows: Mapping[str, Tensor]) -> None:
     "Draw each batch of images as a labelled row."
     import matplotlib.pyplot as plt  # training never needs pyplot, which is slow to import
@@ -51,7 +51,7 @@ def show_rows(rows: Mapping[str, Tensor]) -> None:
         axes.set(xticks=[], yticks=[])
     plt.show()
 
-# %% ../../nbs/10a_pixels.ipynb #11
+# %% ../../nbs/10a_pixels.ipynb #12
 @dataclass(frozen=True, eq=False)
 class Lazy:
     "Some `rows` of `source`, fitted to `each` (channels, height, width) when they are read."
@@ -96,7 +96,7 @@ class Lazy:
 
 Images = Tensor | Lazy
 
-# %% ../../nbs/10a_pixels.ipynb #13
+# %% ../../nbs/10a_pixels.ipynb #14
 IN_MEMORY = 2**29
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stream', 'send', 'seeded']
 
-# %% ../../nbs/15_randomness.ipynb #2
+# %% ../../nbs/15_randomness.ipynb #3
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# %% ../../nbs/15_randomness.ipynb #3
+# %% ../../nbs/15_randomness.ipynb #4
 def stream(seed: int, step: int, purpose: str) -> np.random.Generator:
     "The random numbers for one purpose at one step."
     return np.random.default_rng([seed, step, zlib.crc32(purpose.encode())])
 
-# %% ../../nbs/15_randomness.ipynb #6
+# %% ../../nbs/15_randomness.ipynb #7
 def send(values: Tensor | np.ndarray | float, device: torch.device) -> Tensor:
     "Host numbers as a tensor on `device`; floats become float32, since MPS has no float64."
     tensor = values if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
@@ -28,7 +28,7 @@ def send(values: Tensor | np.ndarray | float, device: torch.device) -> Tensor:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 
-# %% ../../nbs/15_randomness.ipynb #8
+# %% ../../nbs/15_randomness.ipynb #9
 @contextmanager
 def seeded(source: np.random.Generator, device: torch.device | None = None) -> Iterator[None]:
     "Inside the block, torch's generators for the CPU and for `device` follow `source`."

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['rows_by_class', 'cut_sample']
 
-# %% ../../nbs/12_sample.ipynb #2
+# %% ../../nbs/12_sample.ipynb #3
 import argparse
 import gzip
 from pathlib import Path
 
 import numpy as np
 
-# %% ../../nbs/12_sample.ipynb #5
+# %% ../../nbs/12_sample.ipynb #6
 def rows_by_class(labels: np.ndarray, start: int, stop: int) -> np.ndarray:
     "The positions of each class's images from number `start` up to `stop`, class by class."
     return np.concatenate([np.flatnonzero(labels == c)[start:stop] for c in np.unique(labels)])
 
-# %% ../../nbs/12_sample.ipynb #7
+# %% ../../nbs/12_sample.ipynb #8
 _CLOTHES = "t-shirt,trouser,pullover,dress,coat,sandal,shirt,sneaker,bag,ankle boot"
 
 
@@ -41,7 +41,7 @@ def cut_sample(digits: Path, clothes: Path, out: Path) -> None:
         test_labels=labels[test].astype(np.int64),
     )
 
-# %% ../../nbs/12_sample.ipynb #8
+# %% ../../nbs/12_sample.ipynb #9
 #| eval: false
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=cut_sample.__doc__)

@@ -6,7 +6,7 @@
 __all__ = ['Task', 'Scenario', 'order_classes', 'class_incremental', 'domain_incremental', 'data_incremental', 'cap', 'thin',
            'hold_out']
 
-# %% ../../nbs/16_scenarios.ipynb #2
+# %% ../../nbs/16_scenarios.ipynb #3
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from .images import ImageData, Split
 from .randomness import stream
 from ..errors import UserError
 
-# %% ../../nbs/16_scenarios.ipynb #4
+# %% ../../nbs/16_scenarios.ipynb #5
 @dataclass(frozen=True, eq=False)
 class Task:
     "The names of a task's classes (or of its folder), and its rows in both splits."
@@ -34,7 +34,7 @@ class Scenario:
     data: ImageData
     tasks: list[Task]
 
-# %% ../../nbs/16_scenarios.ipynb #6
+# %% ../../nbs/16_scenarios.ipynb #7
 def order_classes(classes: list[str], order: str, seed: int) -> list[int]:
     "Class numbers in the order `label`, `random`, or as listed with commas."
     if order == "label":
@@ -50,7 +50,7 @@ def order_classes(classes: list[str], order: str, seed: int) -> list[int]:
         )
     return listed
 
-# %% ../../nbs/16_scenarios.ipynb #9
+# %% ../../nbs/16_scenarios.ipynb #10
 def class_incremental(
     data: ImageData, tasks: int | None = None, order: str = "label", seed: int = 0
 ) -> Scenario:
@@ -72,7 +72,7 @@ def class_incremental(
     cut = [Task([data.classes[c] for c in g], rows(train, g), rows(test, g)) for g in groups]
     return Scenario(data, cut)
 
-# %% ../../nbs/16_scenarios.ipynb #12
+# %% ../../nbs/16_scenarios.ipynb #13
 def domain_incremental(data: ImageData, tasks: int | None = None) -> Scenario:
     "One task for each of the data's groups."
     if data.train.groups is None or tasks not in (None, len(data.groups)):
@@ -103,7 +103,7 @@ def data_incremental(data: ImageData, tasks: int | None = None, seed: int = 0) -
     )
     return Scenario(data, [Task([f"part {n + 1}"], train[n], test[n]) for n in range(count)])
 
-# %% ../../nbs/16_scenarios.ipynb #15
+# %% ../../nbs/16_scenarios.ipynb #16
 def _places(labels: Tensor) -> Tensor:
     "Each image's place, from 0, in a fixed shuffle of its class."
     shuffled = torch.from_numpy(stream(0, 0, "subset").permutation(len(labels)))

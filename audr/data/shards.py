@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ALONE', 'World']
 
-# %% ../../nbs/19_shards.ipynb #2
+# %% ../../nbs/19_shards.ipynb #3
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch import distributed as dist
 
-# %% ../../nbs/19_shards.ipynb #4
+# %% ../../nbs/19_shards.ipynb #5
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, shard: Tensor) -> Tensor:
@@ -29,7 +29,7 @@ class _Gather(torch.autograd.Function):
         dist.all_reduce(total)
         return total.chunk(dist.get_world_size())[dist.get_rank()]
 
-# %% ../../nbs/19_shards.ipynb #5
+# %% ../../nbs/19_shards.ipynb #6
 @dataclass(frozen=True)
 class World:
     "This process's place among those that train one run."

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['resized_crop', 'blur', 'rotate', 'brightness', 'contrast', 'saturation', 'hue', 'solarise']
 
-# %% ../../nbs/17_transforms.ipynb #2
+# %% ../../nbs/17_transforms.ipynb #3
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# %% ../../nbs/17_transforms.ipynb #6
+# %% ../../nbs/17_transforms.ipynb #7
 def _resampler(start: Tensor, length: Tensor, size: int, flip: Tensor | None = None) -> Tensor:
     "Matrices (batch, size, size) that stretch `length` pixels from `start` over `size`."
     pixels = torch.arange(size, device=start.device, dtype=start.dtype)
@@ -32,7 +32,7 @@ def resized_crop(
     rows = _resampler(top, height, images.shape[2])
     return _apply(rows, images, _resampler(left, width, images.shape[3], flip))
 
-# %% ../../nbs/17_transforms.ipynb #9
+# %% ../../nbs/17_transforms.ipynb #10
 def _blurrer(sigma: Tensor, size: int) -> Tensor:
     radius, pixels = max(1, size // 20), torch.arange(size, device=sigma.device)
     offsets = torch.arange(-radius, radius + 1, device=sigma.device)
@@ -46,7 +46,7 @@ def blur(images: Tensor, sigma: Tensor) -> Tensor:
     "Gaussian blur; a `sigma` of 0 changes nothing."
     return _apply(_blurrer(sigma, images.shape[2]), images, _blurrer(sigma, images.shape[3]))
 
-# %% ../../nbs/17_transforms.ipynb #12
+# %% ../../nbs/17_transforms.ipynb #13
 def rotate(images: Tensor, degrees: Tensor) -> Tensor:
     "Turn each image anticlockwise about its centre, with black in the corners."
     height, width = images.shape[2:]
@@ -59,7 +59,7 @@ def rotate(images: Tensor, degrees: Tensor) -> Tensor:
     grid = torch.stack([across, down], dim=1).permute(0, 2, 3, 1)
     return F.grid_sample(images, grid, align_corners=False)
 
-# %% ../../nbs/17_transforms.ipynb #15
+# %% ../../nbs/17_transforms.ipynb #16
 def _grey(images: Tensor) -> Tensor:
     if images.shape[1] != 3:
         return images.mean(dim=1, keepdim=True)
@@ -83,7 +83,7 @@ def contrast(images: Tensor, factor: Tensor) -> Tensor:
 def saturation(images: Tensor, factor: Tensor) -> Tensor:
     return (images * _each(factor)).add_(_grey(images).mul_(_each(1 - factor))).clamp_(0, 1)
 
-# %% ../../nbs/17_transforms.ipynb #18
+# %% ../../nbs/17_transforms.ipynb #19
 def hue(images: Tensor, turns: Tensor) -> Tensor:
     "Turn the colour wheel of RGB images by a fraction of a circle."
     red, green, blue = images.split(1, dim=1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['diversity', 'CollapseWarning', 'warn_of_collapse']
 
-# %% ../../nbs/32_collapse.ipynb #2
+# %% ../../nbs/32_collapse.ipynb #3
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# %% ../../nbs/32_collapse.ipynb #4
+# %% ../../nbs/32_collapse.ipynb #5
 def diversity(features: Tensor) -> dict[str, float]:
     "The spread and effective rank of up to 2,048 of the rows."
     unit = F.normalize(features[:: len(features) // 2048 + 1].cpu().double(), dim=1)
@@ -26,7 +26,7 @@ def diversity(features: Tensor) -> dict[str, float]:
         "effective_rank": torch.special.entr(shares).sum().exp().item(),
     }
 
-# %% ../../nbs/32_collapse.ipynb #7
+# %% ../../nbs/32_collapse.ipynb #8
 class CollapseWarning(UserWarning):
     "The encoder gives nearly the same features to every image."
 

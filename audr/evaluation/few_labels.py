@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['scaled_k', 'nearest_others', 'class_report']
 
-# %% ../../nbs/34a_few_labels.ipynb #2
+# %% ../../nbs/34a_few_labels.ipynb #3
 import math
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from .knn import nearest
 
-# %% ../../nbs/34a_few_labels.ipynb #4
+# %% ../../nbs/34a_few_labels.ipynb #5
 def scaled_k(labels: Tensor, k: int) -> int:
     "`k`, but no more than the square root of the bank, nor than the smallest class can fill."
     counts = labels.unique(return_counts=True)[1]
@@ -29,7 +29,7 @@ def nearest_others(features: Tensor, k: int) -> tuple[Tensor, Tensor]:
     others = itself.byte().argsort(dim=1, stable=True)[:, :-1]
     return cosines.gather(1, others), rows.gather(1, others)
 
-# %% ../../nbs/34a_few_labels.ipynb #7
+# %% ../../nbs/34a_few_labels.ipynb #8
 def class_report(guesses: Tensor, answers: Tensor, classes: list[str]) -> dict[str, Any]:
     "Plain, balanced and per-class accuracy in percent, beside always naming the largest class."
     present, counts = np.unique(answers.numpy(), return_counts=True)

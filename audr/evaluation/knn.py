@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['nearest', 'tally', 'knn_scores', 'knn_accuracy']
 
-# %% ../../nbs/30_knn.ipynb #2
+# %% ../../nbs/30_knn.ipynb #3
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# %% ../../nbs/30_knn.ipynb #5
+# %% ../../nbs/30_knn.ipynb #6
 def nearest(queries: Tensor, bank: Tensor, k: int, block: int = 2**25) -> tuple[Tensor, Tensor]:
     "The cosines and rows of each query's `k` nearest in the bank, using `block` floats at a time."
     k, size = min(k, len(bank)), bank[0].numel()
@@ -27,7 +27,7 @@ def nearest(queries: Tensor, bank: Tensor, k: int, block: int = 2**25) -> tuple[
             best.copy_(merged.values)
     return cosines, rows
 
-# %% ../../nbs/30_knn.ipynb #6
+# %% ../../nbs/30_knn.ipynb #7
 def tally(cosines: Tensor, rows: Tensor, labels: Tensor) -> Tensor:
     "Each class's share of the neighbours' weighted vote: shape (queries, classes)."
     scores = torch.zeros(len(rows), int(labels.max()) + 1)

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Row', 'Matrix', 'mean', 'best_accuracies', 'forgetting', 'backward_transfer', 'forward_transfer']
 
-# %% ../../nbs/31_metrics.ipynb #2
+# %% ../../nbs/31_metrics.ipynb #3
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-# %% ../../nbs/31_metrics.ipynb #6
+# %% ../../nbs/31_metrics.ipynb #7
 Row = Sequence[float | None]
 Matrix = Sequence[Row]
 
@@ -34,7 +34,7 @@ def forgetting(matrix: Matrix) -> float | None:
     best = best_accuracies(matrix)
     return mean(_gain(best[task], matrix[-1][task]) for task in range(len(matrix) - 1))
 
-# %% ../../nbs/31_metrics.ipynb #9
+# %% ../../nbs/31_metrics.ipynb #10
 def backward_transfer(matrix: Matrix) -> float | None:
     return mean(_gain(matrix[-1][task], matrix[task][task]) for task in range(len(matrix) - 1))
 

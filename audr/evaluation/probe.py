@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['fit_logistic', 'probe_accuracy']
 
-# %% ../../nbs/33_probe.ipynb #2
+# %% ../../nbs/33_probe.ipynb #3
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-# %% ../../nbs/33_probe.ipynb #4
+# %% ../../nbs/33_probe.ipynb #5
 @torch.enable_grad()
 def fit_logistic(inputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     "The weights (classes, features) and biases that minimise the loss above."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['encode', 'Features', 'pixel_baseline']
 
-# %% ../../nbs/34_protocol.ipynb #2
+# %% ../../nbs/34_protocol.ipynb #3
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from .knn import knn_accuracy, nearest
 from .metrics import mean
 from .probe import probe_accuracy
 
-# %% ../../nbs/34_protocol.ipynb #4
+# %% ../../nbs/34_protocol.ipynb #5
 def encode(
     encoder: Callable[[Tensor], Tensor],
     images: Images,
@@ -37,7 +37,7 @@ def encode(
     )
     return torch.cat([encoder(as_float(batch.to(device))) for batch in batches])
 
-# %% ../../nbs/34_protocol.ipynb #6
+# %% ../../nbs/34_protocol.ipynb #7
 @dataclass(frozen=True, eq=False)
 class Features:
     "The features of a scenario's training images (the bank) and test images (the queries)."
@@ -75,7 +75,7 @@ class Features:
         found = nearest(self.queries[rows], self.bank, each)[1].cpu()
         return torch.cat([data.test.images[rows][:, None], data.train.images[found]], dim=1)
 
-# %% ../../nbs/34_protocol.ipynb #8
+# %% ../../nbs/34_protocol.ipynb #9
 _pixel_scores: dict[tuple, dict[str, Any]] = {}
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['list_names', 'make_parser', 'parse', 'main']
 
-# %% ../../nbs/89_cli.ipynb #2
+# %% ../../nbs/89_cli.ipynb #3
 import argparse
 import os
 import re
@@ -31,7 +31,7 @@ from audr.training.settings import (
     kind_of,
 )
 
-# %% ../../nbs/89_cli.ipynb #4
+# %% ../../nbs/89_cli.ipynb #5
 def list_names() -> Table:
     "Every name that a flag or a command takes."
     kinds = {
@@ -45,7 +45,7 @@ def list_names() -> Table:
     rows: list = [[kind, *pair] for kind, names in kinds.items() for pair in names.items()]
     return Table(["kind", "name", "what it is"], rows)
 
-# %% ../../nbs/89_cli.ipynb #6
+# %% ../../nbs/89_cli.ipynb #7
 def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     group = parser.add_argument_group("settings (a preset gives the defaults; `none` unsets one)")
     for name in names:
@@ -173,7 +173,7 @@ def make_parser() -> argparse.ArgumentParser:
     command("list", "", "show the names of methods, data sets, objectives and presets")
     return parser
 
-# %% ../../nbs/89_cli.ipynb #8
+# %% ../../nbs/89_cli.ipynb #9
 def _assignment(text: str, option: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals:
@@ -196,7 +196,7 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
         options["variants"][name] = {setting.replace("-", "_"): value for setting, value in pairs}
     return options.pop("command"), options
 
-# %% ../../nbs/89_cli.ipynb #10
+# %% ../../nbs/89_cli.ipynb #11
 def _run(command: str, options: dict[str, Any]) -> int:
     if command not in ("list", "report"):
         audr.keep_memory()

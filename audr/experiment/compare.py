@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Variants', 'listed', 'seed_list', 'variant_name', 'expand', 'best', 'compare', 'demo']
 
-# %% ../../nbs/86a_compare.ipynb #2
+# %% ../../nbs/86a_compare.ipynb #3
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
@@ -22,7 +22,7 @@ from .train import output_folder
 from .workers import Plan, run_all
 from ..training.settings import RUNTIME, checked
 
-# %% ../../nbs/86a_compare.ipynb #4
+# %% ../../nbs/86a_compare.ipynb #5
 Variants = dict[str, dict[str, Any]]  # each variant's own options, by its name
 
 
@@ -65,7 +65,7 @@ def _variants(methods: Any, named: Mapping[str, Mapping[str, Any]]) -> Variants:
         raise UserError("There is nothing to compare. Give --methods, such as finetune,lump.")
     return dict(pairs)
 
-# %% ../../nbs/86a_compare.ipynb #5
+# %% ../../nbs/86a_compare.ipynb #6
 def expand(variants: Variants, grid: Mapping[str, Any]) -> dict[str, Variants]:
     "For each variant, its candidates: one for each combination of the grid's values."
     axes: dict[str, dict[str, list[Any]]] = {name: {} for name in variants}
@@ -83,7 +83,7 @@ def expand(variants: Variants, grid: Mapping[str, Any]) -> dict[str, Variants]:
         candidates[name] = {variant_name(name, point): options | point for point in points}
     return candidates
 
-# %% ../../nbs/86a_compare.ipynb #8
+# %% ../../nbs/86a_compare.ipynb #9
 def best(candidates: Variants, folder: Path, seeds: list[int]) -> Variants:
     "The candidate with the best validation score, or nothing if that isn't known yet."
     scores = {}
@@ -98,7 +98,7 @@ def best(candidates: Variants, folder: Path, seeds: list[int]) -> Variants:
             return {}
     return {name: candidates[name] for name in sorted(scores, key=lambda n: -scores[n])[:1]}
 
-# %% ../../nbs/86a_compare.ipynb #9
+# %% ../../nbs/86a_compare.ipynb #10
 def compare(
     out: str | Path | None = None,
     *,
@@ -152,7 +152,7 @@ def compare(
     comparison.asked = [Run(run_folder, owner) for run_folder in asked]
     return comparison
 
-# %% ../../nbs/86a_compare.ipynb #11
+# %% ../../nbs/86a_compare.ipynb #12
 def demo(out: str | Path | None = None, **options: Any) -> Comparison:
     "Compare finetune, lump, audr and multitask on the bundled sample."
     usual: dict[str, Any] = {"methods": "finetune,lump,audr,multitask", "seeds": [0]}

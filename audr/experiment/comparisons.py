@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['unfairness', 'Comparison']
 
-# %% ../../nbs/84_comparisons.ipynb #2
+# %% ../../nbs/84_comparisons.ipynb #3
 import html
 import re
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from .names import METHODS
 from .runs import HEADINGS, Run, tables_of, verdicts
 from .tables import Cell, Table, estimate, interval
 
-# %% ../../nbs/84_comparisons.ipynb #4
+# %% ../../nbs/84_comparisons.ipynb #5
 _MUST_MATCH: dict[str, Callable[[Run], Any]] = {
     "data": lambda run: run.config["data"]["used"],
     "class order or tasks": lambda run: run.task_classes,
@@ -45,7 +45,7 @@ def unfairness(variants: dict[str, list[Run]]) -> list[str]:
         found["The variants have different seeds; paired differences use the shared ones."] = None
     return list(found)
 
-# %% ../../nbs/84_comparisons.ipynb #5
+# %% ../../nbs/84_comparisons.ipynb #6
 def _book_order(variant: str) -> tuple[int, str]:
     method = re.split(r"[,+]", variant)[0]
     return [*METHODS, method].index(method), variant

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['method_from_file', 'code_hash', 'method_name']
 
-# %% ../../nbs/80a_custom.ipynb #2
+# %% ../../nbs/80a_custom.ipynb #3
 import hashlib
 import inspect
 import sys
@@ -22,7 +22,7 @@ from ..errors import UserError
 from ..training.controllers import Steered
 from ..training.method import Method, Stack
 
-# %% ../../nbs/80a_custom.ipynb #5
+# %% ../../nbs/80a_custom.ipynb #6
 def _digest(*pieces: bytes) -> str:
     return hashlib.sha256(b"\0".join(pieces)).hexdigest()[:16]
 
@@ -48,7 +48,7 @@ def method_from_file(text: str) -> tuple[Method, str]:
         raise UserError(f"{path} has no class {name} that derives from audr.Method. Add one.")
     return method, _digest(source)
 
-# %% ../../nbs/80a_custom.ipynb #8
+# %% ../../nbs/80a_custom.ipynb #9
 def _is_yours(thing: Any) -> bool:
     package = (thing.__module__ or "").partition(".")[0]
     return package not in ("audr", "torch", "torchvision", "numpy", *sys.stdlib_module_names)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Encoder', 'save_encoder', 'encoder_file', 'read_encoder', 'load_encoder']
 
-# %% ../../nbs/83a_encoders.ipynb #2
+# %% ../../nbs/83a_encoders.ipynb #3
 import hashlib
 import json
 from copy import deepcopy
@@ -25,7 +25,7 @@ from ..models.backbones import prepare
 from ..models.pretrained import make_backbone
 from ..training.learner import Learner
 
-# %% ../../nbs/83a_encoders.ipynb #4
+# %% ../../nbs/83a_encoders.ipynb #5
 class Encoder(nn.Module):
     "A trained backbone. It takes a batch of bytes of any size, or of floats as it was trained on."
 
@@ -61,7 +61,7 @@ def save_encoder(path: Path, learner: Learner) -> None:
     }
     write_file(path, save(_plain_weights(backbone), {"audr": json.dumps(about)}))
 
-# %% ../../nbs/83a_encoders.ipynb #6
+# %% ../../nbs/83a_encoders.ipynb #7
 def encoder_file(source: str | Path) -> Path:
     path = Path(source).expanduser()
     path = path / "encoder.safetensors" if path.is_dir() else path

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['open_encoder', 'evaluate']
 
-# %% ../../nbs/87_evaluate.ipynb #2
+# %% ../../nbs/87_evaluate.ipynb #3
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from .runs import Run, path_of
 from ..training.devices import pick_device
 from ..training.settings import EVALUATION
 
-# %% ../../nbs/87_evaluate.ipynb #5
+# %% ../../nbs/87_evaluate.ipynb #6
 def open_encoder(
     run: Run | str | Path,
     backbone: nn.Module | None,

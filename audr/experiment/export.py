@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['to_onnx', 'export']
 
-# %% ../../nbs/87b_export.ipynb #2
+# %% ../../nbs/87b_export.ipynb #3
 import logging
 import warnings
 from pathlib import Path
@@ -18,7 +18,7 @@ from .encoders import Encoder, encoder_file, load_encoder
 from .runs import Run, path_of
 from .storage import output_file, write_file
 
-# %% ../../nbs/87b_export.ipynb #5
+# %% ../../nbs/87b_export.ipynb #6
 def _noise(*shape: int) -> torch.Tensor:
     return torch.randint(256, shape, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Loaded', 'reduced', 'make_scenario', 'Prepared', 'Job', 'make_job']
 
-# %% ../../nbs/85_jobs.ipynb #2
+# %% ../../nbs/85_jobs.ipynb #3
 from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass, replace
 from io import StringIO
@@ -41,7 +41,7 @@ from ..training.fit import Training
 from ..training.method import Method, Stack, unstack
 from ..training.settings import Settings
 
-# %% ../../nbs/85_jobs.ipynb #5
+# %% ../../nbs/85_jobs.ipynb #6
 def reduced(data: ImageData, settings: Settings) -> ImageData:
     "The images that the settings ask for."
     if settings.validation:
@@ -74,7 +74,7 @@ def make_scenario(data: ImageData, settings: Settings) -> Scenario:
         return domain_incremental(data, settings.tasks)
     return data_incremental(data, settings.tasks, settings.seed)
 
-# %% ../../nbs/85_jobs.ipynb #8
+# %% ../../nbs/85_jobs.ipynb #9
 Loaded = dict[tuple, ImageData]  # data sets that several jobs share
 
 
@@ -171,7 +171,7 @@ class Job:
         labels = self.load_labels(loaded, min(data.train.images.shape[2:]))
         return Prepared(training, config, labels, self.backbone)
 
-# %% ../../nbs/85_jobs.ipynb #10
+# %% ../../nbs/85_jobs.ipynb #11
 def _usual_preset(data: Any) -> dict[str, Any]:
     if isinstance(data, ImageData):
         side = min(data.train.images.shape[2:]) if data.train.images.dtype == torch.uint8 else 0

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Evaluation', 'features_of', 'distinct', 'score']
 
-# %% ../../nbs/83c_labelled.ipynb #2
+# %% ../../nbs/83c_labelled.ipynb #3
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,7 +26,7 @@ from ..models.objective import run_at
 from ..training.devices import borrowed, pick_device, pick_precision
 from ..training.settings import Settings
 
-# %% ../../nbs/83c_labelled.ipynb #4
+# %% ../../nbs/83c_labelled.ipynb #5
 @dataclass(repr=False)
 class Evaluation:
     "Percentages over all classes of one data set."
@@ -69,7 +69,7 @@ class Evaluation:
     def _repr_html_(self) -> str:
         return self.table()._repr_html_()
 
-# %% ../../nbs/83c_labelled.ipynb #5
+# %% ../../nbs/83c_labelled.ipynb #6
 def features_of(encoder: Encoder, images: Images, settings: Settings) -> Tensor:
     "The encoder's features, on the settings' device and at their precision."
     device = pick_device(settings.device)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'BACKBONE_NAMES', 'DATA', 'named_method', 'split_stack']
 
-# %% ../../nbs/80_names.ipynb #2
+# %% ../../nbs/80_names.ipynb #3
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from ..training.settings import Settings
 if TYPE_CHECKING:
     from audr.training.method import Method
 
-# %% ../../nbs/80_names.ipynb #4
+# %% ../../nbs/80_names.ipynb #5
 METHODS = {
     "finetune": "one task after the other, with no defence against forgetting",
     "replay": "a share of each batch comes from earlier tasks",
@@ -49,7 +49,7 @@ DATA = {
     "tiny-imagenet": "the first 100 classes, in 20 tasks; unpack it under --root",
 }
 
-# %% ../../nbs/80_names.ipynb #6
+# %% ../../nbs/80_names.ipynb #7
 def named_method(name: str, settings: Settings) -> "Method":
     "A new method object for one of `METHODS`."
     from audr.control.variants import chosen_controller

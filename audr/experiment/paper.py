@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['ITEMS', 'Row', 'Item']
 
-# %% ../../nbs/88_paper.ipynb #2
+# %% ../../nbs/88_paper.ipynb #3
 from dataclasses import dataclass, field
 from typing import Any
 
 from .tables import Estimate
 
-# %% ../../nbs/88_paper.ipynb #4
+# %% ../../nbs/88_paper.ipynb #5
 @dataclass(frozen=True)
 class Row:
     "One line of a table: what to run, and the paper's figure for each measure that it gives."
@@ -30,7 +30,7 @@ class Item:
     measures: tuple[str, ...]  # result keys, names of other data sets, or `task N` for its best
     rows: list[Row]
 
-# %% ../../nbs/88_paper.ipynb #5
+# %% ../../nbs/88_paper.ipynb #6
 _SCORES = ("accuracy", "forgetting")
 _OTHER_DATA = ("mnist", "fashion-mnist", "svhn", "cifar100", "cifar10")
 _BEST = (*(f"task {number}" for number in range(1, 6)), *_SCORES)

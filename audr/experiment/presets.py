@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['PRESETS', 'ABOUT_PRESETS', 'choose_settings']
 
-# %% ../../nbs/81_presets.ipynb #2
+# %% ../../nbs/81_presets.ipynb #3
 from typing import Any
 
 from ..errors import check_name
 from ..training.settings import Settings, checked
 
-# %% ../../nbs/81_presets.ipynb #3
+# %% ../../nbs/81_presets.ipynb #4
 _FULL: dict[str, Any] = {"max_images": None, "k": 200}
 _RESNET = _FULL | {"backbone": "resnet18", "batch_size": 256}
 _RESNET |= {"controller_width": 1024, "cassle_width": 2048}
@@ -48,7 +48,7 @@ ABOUT_PRESETS = {
     "cassle": "CaSSLe's protocol: CIFAR-100 in 5 tasks, BYOL, LARS, linear probe; for a GPU",
 }
 
-# %% ../../nbs/81_presets.ipynb #5
+# %% ../../nbs/81_presets.ipynb #6
 def choose_settings(**given: Any) -> Settings:
     "The preset's settings, overridden by those `given`."
     given = {name: checked(name, value) for name, value in given.items()}

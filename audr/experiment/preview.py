@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['preview']
 
-# %% ../../nbs/87d_preview.ipynb #2
+# %% ../../nbs/87d_preview.ipynb #3
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from .outputs import contact_sheet, write_png
 from .storage import output_file
 from ..training.learner import make_augment
 
-# %% ../../nbs/87d_preview.ipynb #4
+# %% ../../nbs/87d_preview.ipynb #5
 def preview(out: str | Path | None = None, **options: Any) -> Image.Image:
     "Six images, each followed by eight of its views; also written to `out`, a `.png` file."
     file, job = output_file(out, ".png"), make_job(**{"layout": "flat"} | options)

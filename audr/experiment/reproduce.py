@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Reproduction', 'reproduce']
 
-# %% ../../nbs/88a_reproduce.ipynb #2
+# %% ../../nbs/88a_reproduce.ipynb #3
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ from .train import output_folder
 from .workers import Plan, run_all
 from ..training.settings import RUNTIME
 
-# %% ../../nbs/88a_reproduce.ipynb #5
+# %% ../../nbs/88a_reproduce.ipynb #6
 def _with_data(rows: list[Row], data: Any) -> list[Row]:
     name = (
         Path(data).resolve().name if isinstance(data, str | Path) else getattr(data, "name", "own")
@@ -50,7 +50,7 @@ def _job(row: Row, options: dict[str, Any]) -> tuple[str, Job]:
     changed = {name: value for name, value in own.items() if getattr(usual.settings, name) != value}
     return variant_name(usual.make_method()[1], changed), make_job(**shared | own)
 
-# %% ../../nbs/88a_reproduce.ipynb #8
+# %% ../../nbs/88a_reproduce.ipynb #9
 def _score_elsewhere(run: Run, job: Job, name: str, loaded: Loaded) -> Cell | float:
     path = run.folder / "evaluations.json"
     known = read_json(path) if path.exists() else {}
@@ -96,7 +96,7 @@ def _caption(item: str, runs: list[Run], options: dict[str, Any]) -> str:
         "over seeds. Columns marked 'paper' are as published, for ResNet-18 and 200 epochs a task."
     )
 
-# %% ../../nbs/88a_reproduce.ipynb #9
+# %% ../../nbs/88a_reproduce.ipynb #10
 def _bars(variants: dict[str, list[Run]]) -> Figure:
     figure = Figure((8, 1 + 0.4 * len(variants)), layout="constrained")
     for axes, key in zip(figure.subplots(1, 2, sharey=True), ("accuracy", "forgetting")):
@@ -142,7 +142,7 @@ class Reproduction:
         images = (f'<img alt="{name}" src="{inline(p)}">' for name, p in self.pictures.items())
         return self.table._repr_html_() + "".join(images)
 
-# %% ../../nbs/88a_reproduce.ipynb #10
+# %% ../../nbs/88a_reproduce.ipynb #11
 def reproduce(
     item: str,
     out: str | Path | None = None,

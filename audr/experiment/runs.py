@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HEADINGS', 'Run', 'path_of', 'tables_of', 'verdicts', 'changes', 'check_folder', 'claim']
 
-# %% ../../nbs/83b_runs.ipynb #2
+# %% ../../nbs/83b_runs.ipynb #3
 import csv
 import html
 import re
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from audr.experiment.encoders import Encoder
 
-# %% ../../nbs/83b_runs.ipynb #4
+# %% ../../nbs/83b_runs.ipynb #5
 class Run:
     "A run folder, for reading. The keys of `results.json` are also attributes: `run.accuracy`."
 
@@ -76,7 +76,7 @@ class Run:
 def path_of(run: Run | str | Path) -> Path:
     return run.folder if isinstance(run, Run) else Path(run).expanduser()
 
-# %% ../../nbs/83b_runs.ipynb #6
+# %% ../../nbs/83b_runs.ipynb #7
 def _balanced(labelled: dict[str, Any] | None, which: str) -> str | None:
     if not labelled:
         return None
@@ -174,7 +174,7 @@ HEADINGS = {
     "probe_accuracy": "linear probe",
 }
 
-# %% ../../nbs/83b_runs.ipynb #8
+# %% ../../nbs/83b_runs.ipynb #9
 def changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     "How two configurations differ in anything that shapes the result."
     found = []
@@ -194,7 +194,7 @@ def changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
         found.append(f"the number of processes was {old['ranks']}, and is now {new['ranks']}")
     return found
 
-# %% ../../nbs/83b_runs.ipynb #10
+# %% ../../nbs/83b_runs.ipynb #11
 _OWN = re.compile(
     r"results\.json|checkpoint\.pt|metrics\.csv|report\.html|neighbours\.png|error\.txt"
     r"|evaluations\.json|(untrained|encoder(-task\d+)?)\.safetensors|seen\.npy|undo|updating|tensorboard"

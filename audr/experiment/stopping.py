@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UNFINISHED', 'Stop']
 
-# %% ../../nbs/82a_stopping.ipynb #2
+# %% ../../nbs/82a_stopping.ipynb #3
 import math
 import signal
 import threading
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-# %% ../../nbs/82a_stopping.ipynb #3
+# %% ../../nbs/82a_stopping.ipynb #4
 UNFINISHED = 75  # the exit code for "run me again" (EX_TEMPFAIL)
 
 

@@ -6,7 +6,7 @@
 __all__ = ['FORMAT', 'write_file', 'check_format', 'write_json', 'read_json', 'write_checkpoint', 'read_checkpoint', 'commit',
            'output_file', 'Busy', 'locked']
 
-# %% ../../nbs/82_storage.ipynb #2
+# %% ../../nbs/82_storage.ipynb #3
 import io
 import json
 import os
@@ -21,7 +21,7 @@ from typing import Any
 
 from ..errors import UserError
 
-# %% ../../nbs/82_storage.ipynb #4
+# %% ../../nbs/82_storage.ipynb #5
 def write_file(path: Path, content: bytes | str) -> None:
     "Replace `path` all at once, or not at all."
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
@@ -40,7 +40,7 @@ def write_file(path: Path, content: bytes | str) -> None:
         if partial.exists():
             partial.unlink()
 
-# %% ../../nbs/82_storage.ipynb #7
+# %% ../../nbs/82_storage.ipynb #8
 FORMAT = 1
 
 
@@ -87,7 +87,7 @@ def read_checkpoint(path: Path, device: Any = "cpu") -> dict[str, Any]:
             "Restore it from a copy, or start again with --overwrite."
         ) from None
 
-# %% ../../nbs/82_storage.ipynb #10
+# %% ../../nbs/82_storage.ipynb #11
 def _finish_commit(folder: Path) -> None:
     if (folder / ".commit").exists():
         for file in list((folder / ".commit").glob("[!.]*")):
@@ -113,7 +113,7 @@ def output_file(out: str | Path | None, *suffixes: str) -> Path | None:
         )
     return path
 
-# %% ../../nbs/82_storage.ipynb #12
+# %% ../../nbs/82_storage.ipynb #13
 class Busy(UserError):
     "Another process is working in this folder."
 

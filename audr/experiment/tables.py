@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cell', 'Estimate', 'estimate', 'interval', 'Table']
 
-# %% ../../nbs/83_tables.ipynb #2
+# %% ../../nbs/83_tables.ipynb #3
 import csv
 import html
 import io
@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-# %% ../../nbs/83_tables.ipynb #4
+# %% ../../nbs/83_tables.ipynb #5
 @dataclass(frozen=True)
 class Estimate:
     "A mean and a sample standard deviation, which one value alone doesn't have."
@@ -44,7 +44,7 @@ def interval(differences: list[float]) -> tuple[float, float] | None:
     margin = float(stdtrit(count - 1, 0.975)) * stdev(differences) / math.sqrt(count)
     return mean - margin, mean + margin
 
-# %% ../../nbs/83_tables.ipynb #8
+# %% ../../nbs/83_tables.ipynb #9
 Cell = str | float | Estimate | None
 _LATEX = {c: "\\" + c for c in "&%$#_{}"} | {"±": r"$\pm$", "–": "--"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['update', 'undo']
 
-# %% ../../nbs/87c_update.ipynb #2
+# %% ../../nbs/87c_update.ipynb #3
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +33,7 @@ from audr.experiment.storage import (
 from .train import drive, under_torchrun
 from ..training.settings import RUNTIME, UPDATE
 
-# %% ../../nbs/87c_update.ipynb #5
+# %% ../../nbs/87c_update.ipynb #6
 def _job(run: Run, data: Any, options: dict[str, Any]) -> Job:
     if unknown := [name for name in options if name not in (*UPDATE, "backbone")]:
         raise UserError(f"An update can't change {unknown[0]!r}. It takes: {', '.join(UPDATE)}.")
@@ -70,7 +70,7 @@ def _prepared(run: Run, job: Job, data: ImageData) -> Prepared:
     prepared.training.follow(read_checkpoint(run.folder / "checkpoint.pt", device))
     return prepared
 
-# %% ../../nbs/87c_update.ipynb #7
+# %% ../../nbs/87c_update.ipynb #8
 _STATE = [
     "checkpoint.pt",
     "encoder.safetensors",
@@ -138,7 +138,7 @@ def _keep_for_undo(run: Run) -> None:
             write_file(partial / name, (run.folder / name).read_bytes())
     partial.rename(partial.with_name(str(number)))
 
-# %% ../../nbs/87c_update.ipynb #8
+# %% ../../nbs/87c_update.ipynb #9
 def update(run: Run | str | Path, data: Any, **options: Any) -> Run:
     "Teach a finished run the new images of `data`. With `labels`, score it before and after."
     folder, owner = Run(path_of(run)).folder, run

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Plan', 'work', 'serve', 'run_all']
 
-# %% ../../nbs/86_workers.ipynb #2
+# %% ../../nbs/86_workers.ipynb #3
 import json
 import os
 import subprocess
@@ -30,7 +30,7 @@ from .train import carry_on, share_of_devices
 from ..training.devices import keep_memory
 from ..training.settings import Settings
 
-# %% ../../nbs/86_workers.ipynb #5
+# %% ../../nbs/86_workers.ipynb #6
 Plan = dict[Path, Job]  # by run folder
 
 
@@ -66,7 +66,7 @@ def work(plan: Plan, loaded: Loaded, stop: Stop, wait: bool = True) -> None:
             return
         time.sleep(0.5)
 
-# %% ../../nbs/86_workers.ipynb #7
+# %% ../../nbs/86_workers.ipynb #8
 def _placed(plan: Plan, place: int, workers: int) -> Plan:
     threads = max(1, torch.get_num_threads() // workers)
 
@@ -109,7 +109,7 @@ def serve() -> None:
     with suppress(KeyboardInterrupt), (stop := Stop()).on_signals():
         work(plan, {}, stop, wait=False)
 
-# %% ../../nbs/86_workers.ipynb #9
+# %% ../../nbs/86_workers.ipynb #10
 def run_all(plan: Plan, loaded: Loaded, stop: Stop, jobs: int = 1, overwrite: bool = False) -> None:
     "Check every run of `plan`, then train those that aren't finished."
     if not (isinstance(jobs, int) and jobs >= 1):

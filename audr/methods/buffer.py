@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['reservoir', 'fair_share', 'Memory']
 
-# %% ../../nbs/40_buffer.ipynb #2
+# %% ../../nbs/40_buffer.ipynb #3
 import numpy as np
 from torch import Tensor
 
@@ -13,7 +13,7 @@ from ..data.randomness import send, stream
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
-# %% ../../nbs/40_buffer.ipynb #5
+# %% ../../nbs/40_buffer.ipynb #6
 def reservoir(rng: np.random.Generator, seen: int, offered: int, capacity: int) -> np.ndarray:
     "Which of the `offered` images to keep and in which slots, after `seen` others: (2, kept)."
     numbers = seen + np.arange(offered)
@@ -22,7 +22,7 @@ def reservoir(rng: np.random.Generator, seen: int, offered: int, capacity: int) 
     taken, first = np.unique(slots[latest_first], return_index=True)
     return np.stack([latest_first[first], taken])
 
-# %% ../../nbs/40_buffer.ipynb #9
+# %% ../../nbs/40_buffer.ipynb #10
 def fair_share(rng: np.random.Generator, tasks: list[int], capacity: int, wanted: int) -> list[int]:
     "Up to `wanted` slots for a new task, given the task in each filled slot. Free ones come first."
     taken = list(range(len(tasks), capacity))[:wanted]
@@ -36,7 +36,7 @@ def fair_share(rng: np.random.Generator, tasks: list[int], capacity: int, wanted
         taken.append(richest.pop())
     return taken
 
-# %% ../../nbs/40_buffer.ipynb #12
+# %% ../../nbs/40_buffer.ipynb #13
 class Memory(Method):
     "The buffer that all rehearsal methods of a run share."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CaSSLe']
 
-# %% ../../nbs/45_cassle.ipynb #2
+# %% ../../nbs/45_cassle.ipynb #3
 import torch
 from torch import Tensor, nn
 
@@ -14,7 +14,7 @@ from ..models.objective import head
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
-# %% ../../nbs/45_cassle.ipynb #4
+# %% ../../nbs/45_cassle.ipynb #5
 class CaSSLe(Method):
     "Predict the projections of the network as it was when the task began."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['drift', 'DER']
 
-# %% ../../nbs/43_der.ipynb #2
+# %% ../../nbs/43_der.ipynb #3
 import torch
 from torch import Tensor
 
@@ -14,13 +14,13 @@ from ..training.controllers import Steered
 from ..training.learner import Learner
 from ..training.method import Step
 
-# %% ../../nbs/43_der.ipynb #5
+# %% ../../nbs/43_der.ipynb #6
 def drift(features: Tensor, stored: Tensor, distance: str) -> Tensor:
     "How far `features` are from the `stored` ones, on average over the batch."
     moved = features - stored
     return moved.norm(dim=1).mean() if distance == "norm" else moved.square().mean()
 
-# %% ../../nbs/43_der.ipynb #7
+# %% ../../nbs/43_der.ipynb #8
 class DER(Steered):
     "Penalise the drift of remembered images' features, by the weight that the controller chooses."
 

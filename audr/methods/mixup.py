@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['mix', 'Mixup']
 
-# %% ../../nbs/41_mixup.ipynb #2
+# %% ../../nbs/41_mixup.ipynb #3
 import torch
 from torch import Tensor
 
@@ -15,12 +15,12 @@ from ..training.controllers import Steered
 from ..training.learner import Learner
 from ..training.method import Step
 
-# %% ../../nbs/41_mixup.ipynb #4
+# %% ../../nbs/41_mixup.ipynb #5
 def mix(current: Views, memory: Views, ratio: Tensor) -> Views:
     "Eq. 2 and 5. The ratio is the weight of the memory."
     return torch.lerp(current[0], memory[0], ratio), torch.lerp(current[1], memory[1], ratio)
 
-# %% ../../nbs/41_mixup.ipynb #7
+# %% ../../nbs/41_mixup.ipynb #8
 class Mixup(Steered):
     "Blend remembered images into the batch, in the ratio that the controller chooses."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['flat', 'Penalty', 'EWC', 'SI']
 
-# %% ../../nbs/44_penalties.ipynb #2
+# %% ../../nbs/44_penalties.ipynb #3
 from collections.abc import Iterable
 
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
-# %% ../../nbs/44_penalties.ipynb #4
+# %% ../../nbs/44_penalties.ipynb #5
 def flat(tensors: Iterable[Tensor]) -> Tensor:
     return torch.cat([tensor.reshape(-1) for tensor in tensors])
 
@@ -45,7 +45,7 @@ class Penalty(Method):
         self.importance = self.importance + self.measure(learner)
         self.anchor = flat(self.weights).detach()
 
-# %% ../../nbs/44_penalties.ipynb #6
+# %% ../../nbs/44_penalties.ipynb #7
 class EWC(Penalty):
     "Importance is the mean squared gradient at the end of a task."
 
@@ -65,7 +65,7 @@ class EWC(Penalty):
             total += batches.size * gradient.square()
         return total / count
 
-# %% ../../nbs/44_penalties.ipynb #8
+# %% ../../nbs/44_penalties.ipynb #9
 class SI(Penalty):
     "Importance is a weight's share in the fall of the loss, for the distance that it moved."
 

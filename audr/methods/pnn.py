@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Column', 'grow', 'PNN']
 
-# %% ../../nbs/46_pnn.ipynb #2
+# %% ../../nbs/46_pnn.ipynb #3
 from copy import deepcopy
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..models.backbones import evaluating, prepare
 from ..training.learner import Learner
 from ..training.method import Method
 
-# %% ../../nbs/46_pnn.ipynb #4
+# %% ../../nbs/46_pnn.ipynb #5
 class Column(nn.Module):
     "A backbone's stages, which also read the `earlier` columns."
 
@@ -52,7 +52,7 @@ class Column(nn.Module):
             self.earlier.eval()  # frozen means BatchNorm's averages too
         return self
 
-# %% ../../nbs/46_pnn.ipynb #5
+# %% ../../nbs/46_pnn.ipynb #6
 def grow(column: Column, example: Tensor) -> Column:
     "Freeze `column`, and return a new, randomly initialised one that reads it."
     new = Column(deepcopy(column.stages).requires_grad_(), column.requires_grad_(False))
@@ -69,7 +69,7 @@ def grow(column: Column, example: Tensor) -> Column:
     prepare(new.to(example.device), example)
     return new.train()
 
-# %% ../../nbs/46_pnn.ipynb #8
+# %% ../../nbs/46_pnn.ipynb #9
 class PNN(Method):
     "A new column for each task. Each task is scored on its own column."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Replay']
 
-# %% ../../nbs/42_replay.ipynb #2
+# %% ../../nbs/42_replay.ipynb #3
 import numpy as np
 import torch
 
@@ -13,7 +13,7 @@ from .buffer import Memory
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
-# %% ../../nbs/42_replay.ipynb #4
+# %% ../../nbs/42_replay.ipynb #5
 class Replay(Method):
     "Replace `replay_share` of the batch by remembered images of earlier tasks."
 

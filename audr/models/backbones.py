@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BACKBONES', 'Centre', 'Pool', 'resnet18', 'small', 'evaluating', 'batch_norms', 'statistics_kept', 'prepare']
 
-# %% ../../nbs/20_backbones.ipynb #2
+# %% ../../nbs/20_backbones.ipynb #3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ..errors import UserError
 
-# %% ../../nbs/20_backbones.ipynb #5
+# %% ../../nbs/20_backbones.ipynb #6
 class Centre(nn.Module):
     "Pixels from 0 to 1 become values from -2 to 2."
 
@@ -29,7 +29,7 @@ class Pool(nn.Module):
         # With the channels last, the gradient comes back in the layout that convolutions want.
         return maps.permute(0, 2, 3, 1).mean(dim=(1, 2), dtype=torch.float32)
 
-# %% ../../nbs/20_backbones.ipynb #7
+# %% ../../nbs/20_backbones.ipynb #8
 def resnet18(channels: int = 3) -> nn.Sequential:
     "ResNet-18 for small images; 512 features."
     from torchvision.models import resnet18 as for_imagenet  # slow to import
@@ -40,7 +40,7 @@ def resnet18(channels: int = 3) -> nn.Sequential:
     )
     return nn.Sequential(stem, net.layer1, net.layer2, net.layer3, net.layer4, Pool())
 
-# %% ../../nbs/20_backbones.ipynb #9
+# %% ../../nbs/20_backbones.ipynb #10
 def small(channels: int = 3) -> nn.Sequential:
     "Four convolutions, three of which halve the image; 128 features."
 
@@ -55,7 +55,7 @@ def small(channels: int = 3) -> nn.Sequential:
 
 BACKBONES: dict[str, Callable[[int], nn.Module]] = {"small": small, "resnet18": resnet18}
 
-# %% ../../nbs/20_backbones.ipynb #12
+# %% ../../nbs/20_backbones.ipynb #13
 @contextmanager
 def evaluating(module: nn.Module) -> Iterator[None]:
     "Use the running averages and take no gradients; afterwards each layer has its mode back."
@@ -85,7 +85,7 @@ def statistics_kept(module: nn.Module) -> Iterator[None]:
         for norm in tracking:
             norm.track_running_stats = True
 
-# %% ../../nbs/20_backbones.ipynb #15
+# %% ../../nbs/20_backbones.ipynb #16
 def prepare(backbone: nn.Module, example: Tensor) -> int:
     "Put `backbone` in the fastest layout that it can run in, and count its features."
     for layout in (torch.channels_last, torch.contiguous_format):

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['correlation', 'barlow_loss', 'BarlowTwins']
 
-# %% ../../nbs/23_barlow.ipynb #2
+# %% ../../nbs/23_barlow.ipynb #3
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .objective import Heads, Objective, Views
 
-# %% ../../nbs/23_barlow.ipynb #4
+# %% ../../nbs/23_barlow.ipynb #5
 def correlation(z1: Tensor, z2: Tensor) -> Tensor:
     "The matrix C: (batch, size) twice, to (size, size)."
     z1, z2 = (F.batch_norm(z, None, None, training=True) for z in (z1, z2))
@@ -26,7 +26,7 @@ def barlow_loss(z1: Tensor, z2: Tensor, off_diagonal: float = 5e-3) -> Tensor:
         c.square().sum() - diagonal.square().sum()
     )
 
-# %% ../../nbs/23_barlow.ipynb #7
+# %% ../../nbs/23_barlow.ipynb #8
 class BarlowTwins(Objective):
     "The two views' projections should correlate coordinate by coordinate."
 

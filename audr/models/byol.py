@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['frozen_copy', 'trail', 'BYOL']
 
-# %% ../../nbs/25_byol.ipynb #2
+# %% ../../nbs/25_byol.ipynb #3
 import math
 from copy import deepcopy
 
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from .objective import Heads, Views, head
 from .simsiam import SimSiam, simsiam_loss
 
-# %% ../../nbs/25_byol.ipynb #4
+# %% ../../nbs/25_byol.ipynb #5
 def frozen_copy(*networks: nn.Module) -> nn.Sequential:
     "Copies of `networks` that take no gradients, one after the other."
     return deepcopy(nn.Sequential(*networks)).requires_grad_(False)
@@ -26,7 +26,7 @@ def trail(copy: nn.Module, original: nn.Module, rate: float) -> None:
     "Move the weights of `copy` a fraction `rate` of the way to the original's."
     torch._foreach_lerp_(list(copy.parameters()), list(original.parameters()), rate)
 
-# %% ../../nbs/25_byol.ipynb #7
+# %% ../../nbs/25_byol.ipynb #8
 class BYOL(SimSiam):
     "Each view predicts the other's projection under a trailing copy of the network."
 

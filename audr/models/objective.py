@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Views', 'cosine', 'Heads', 'head', 'Output', 'run_at', 'Objective']
 
-# %% ../../nbs/21_objective.ipynb #2
+# %% ../../nbs/21_objective.ipynb #3
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,12 +15,12 @@ from torch.nn import functional as F
 
 from ..data.shards import ALONE, World
 
-# %% ../../nbs/21_objective.ipynb #4
+# %% ../../nbs/21_objective.ipynb #5
 def cosine(a: Tensor, b: Tensor) -> Tensor:
     "The cosine between matching rows: (batch, size) twice, to (batch,)."
     return (F.normalize(a, dim=1) * F.normalize(b, dim=1)).sum(dim=1)
 
-# %% ../../nbs/21_objective.ipynb #7
+# %% ../../nbs/21_objective.ipynb #8
 @dataclass(frozen=True)
 class Heads:
     "The sizes and constants of an objective. The defaults are the paper's."
@@ -36,7 +36,7 @@ def head(inputs: int, width: int, outputs: int) -> nn.Sequential:
     hidden = [nn.Linear(inputs, width, bias=False), nn.BatchNorm1d(width), nn.ReLU(inplace=True)]
     return nn.Sequential(*hidden, nn.Linear(width, outputs))
 
-# %% ../../nbs/21_objective.ipynb #9
+# %% ../../nbs/21_objective.ipynb #10
 Views = tuple[Tensor, Tensor]
 
 
@@ -47,7 +47,7 @@ class Output(NamedTuple):
     projections: Views  # (batch, projection size) for each view
     losses: Tensor  # (batch,)
 
-# %% ../../nbs/21_objective.ipynb #10
+# %% ../../nbs/21_objective.ipynb #11
 def run_at(bf16: bool, network: nn.Module, inputs: Tensor) -> Tensor:
     "A network's output as float32 rows, computed in bfloat16 or not."
     if not bf16:

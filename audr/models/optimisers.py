@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LARS', 'make_optimiser', 'rate_factor']
 
-# %% ../../nbs/26_optimisers.ipynb #2
+# %% ../../nbs/26_optimisers.ipynb #3
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# %% ../../nbs/26_optimisers.ipynb #5
+# %% ../../nbs/26_optimisers.ipynb #6
 class LARS(torch.optim.SGD):
     "SGD with momentum, and a capped learning rate for each weight tensor."
 
@@ -37,7 +37,7 @@ class LARS(torch.optim.SGD):
             torch._foreach_mul_(gradients, scale.unbind())
         return super().step(closure)
 
-# %% ../../nbs/26_optimisers.ipynb #8
+# %% ../../nbs/26_optimisers.ipynb #9
 def make_optimiser(
     name: str, weights: list[Tensor], rate: float, decay: float, momentum: float
 ) -> torch.optim.Optimizer:
@@ -48,7 +48,7 @@ def make_optimiser(
         return LARS(weights, rate, decay, momentum)
     return torch.optim.SGD(weights, rate, momentum=momentum, weight_decay=decay, fused=True)
 
-# %% ../../nbs/26_optimisers.ipynb #10
+# %% ../../nbs/26_optimisers.ipynb #11
 def rate_factor(step: int, steps: int, warmup: int, cosine: bool) -> float:
     "The share of the full learning rate at `step`, counted from 0, of a task's `steps`."
     if step < warmup:

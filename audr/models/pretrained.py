@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Expects', 'check_backbone', 'make_backbone']
 
-# %% ../../nbs/20a_pretrained.ipynb #2
+# %% ../../nbs/20a_pretrained.ipynb #3
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -19,7 +19,7 @@ from torch.nn import functional as F
 from ..errors import UserError, check_name, need_extra
 from .backbones import BACKBONES
 
-# %% ../../nbs/20a_pretrained.ipynb #5
+# %% ../../nbs/20a_pretrained.ipynb #6
 class Expects(nn.Module):
     "Gives a network three channels, scaled as it was trained, at its `size` if it has one."
 
@@ -39,7 +39,7 @@ class Expects(nn.Module):
             images = F.interpolate(images, self.size, mode="bilinear")
         return (images - self.mean) / self.std
 
-# %% ../../nbs/20a_pretrained.ipynb #6
+# %% ../../nbs/20a_pretrained.ipynb #7
 _IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 _RESNET_URL = "https://huggingface.co/timm/resnet18.a1_in1k/resolve/main/model.safetensors"
 _RESNET_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
@@ -84,7 +84,7 @@ def _timm(name: str, pretrained: bool) -> nn.Module:
     size = about["input_size"][-1] if about.get("fixed_input_size") else None
     return nn.Sequential(Expects(about["mean"], about["std"], size), net)
 
-# %% ../../nbs/20a_pretrained.ipynb #7
+# %% ../../nbs/20a_pretrained.ipynb #8
 def check_backbone(name: str) -> None:
     "Refuse a name that means no backbone."
     library, _, model = name.partition("/")

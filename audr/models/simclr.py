@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['simclr_loss', 'SimCLR']
 
-# %% ../../nbs/24_simclr.ipynb #2
+# %% ../../nbs/24_simclr.ipynb #3
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from .objective import Objective, Views
 
-# %% ../../nbs/24_simclr.ipynb #4
+# %% ../../nbs/24_simclr.ipynb #5
 def simclr_loss(z1: Tensor, z2: Tensor, temperature: float) -> Tensor:
     "The loss of each image: the mean over its two views."
     z = F.normalize(torch.cat([z1, z2]), dim=1)
@@ -21,7 +21,7 @@ def simclr_loss(z1: Tensor, z2: Tensor, temperature: float) -> Tensor:
     partners = torch.arange(len(z), device=z.device).roll(len(z1))
     return F.cross_entropy(scores, partners, reduction="none").view(2, -1).mean(dim=0)
 
-# %% ../../nbs/24_simclr.ipynb #6
+# %% ../../nbs/24_simclr.ipynb #7
 class SimCLR(Objective):
     "Contrast each view with all others in the batch."
 

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['simsiam_loss', 'SimSiam']
 
-# %% ../../nbs/22_simsiam.ipynb #2
+# %% ../../nbs/22_simsiam.ipynb #3
 from torch import Tensor, nn
 
 from .objective import Heads, Objective, Views, cosine, head
 
-# %% ../../nbs/22_simsiam.ipynb #4
+# %% ../../nbs/22_simsiam.ipynb #5
 def simsiam_loss(p1: Tensor, p2: Tensor, z1: Tensor, z2: Tensor) -> Tensor:
     "Eq. 1 for each image, from -1 (best) to 1."
     return -(cosine(p1, z2.detach()) + cosine(p2, z1.detach())) / 2
 
-# %% ../../nbs/22_simsiam.ipynb #7
+# %% ../../nbs/22_simsiam.ipynb #8
 class SimSiam(Objective):
     "Each view predicts the other's projection."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Controller', 'take', 'Constant', 'Beta', 'Uniform', 'Steered']
 
-# %% ../../nbs/39a_controllers.ipynb #2
+# %% ../../nbs/39a_controllers.ipynb #3
 import torch
 from torch import Tensor, nn
 
@@ -14,7 +14,7 @@ from .learner import Learner
 from .method import Method, Step
 from .state import Stateful
 
-# %% ../../nbs/39a_controllers.ipynb #4
+# %% ../../nbs/39a_controllers.ipynb #5
 class Controller(Stateful):
     "Chooses a scalar before each update, and may learn from what came of it."
 
@@ -34,7 +34,7 @@ class Controller(Stateful):
         "Its weights that the model's optimiser should train."
         return []
 
-# %% ../../nbs/39a_controllers.ipynb #6
+# %% ../../nbs/39a_controllers.ipynb #7
 def take(action: Tensor, learner: Learner, step: Step) -> Tensor:
     "Record action number `action`, and give its value."
     step.action = action
@@ -69,7 +69,7 @@ class Uniform(Controller):
         action = step.random("controller").integers(learner.settings.actions)
         return take(send(int(action), learner.device), learner, step)
 
-# %% ../../nbs/39a_controllers.ipynb #9
+# %% ../../nbs/39a_controllers.ipynb #10
 class Steered(Method):
     "A method whose scalar comes from a controller."
 

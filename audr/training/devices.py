@@ -5,21 +5,22 @@
 # %% auto #0
 __all__ = ['pick_device', 'pick_precision', 'pick_compiler', 'borrowed', 'keep_memory', 'environment']
 
-# %% ../../nbs/36_devices.ipynb #2
+# %% ../../nbs/36_devices.ipynb #3
 import ctypes
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
+import audr
 from ..errors import UserError
 
-# %% ../../nbs/36_devices.ipynb #4
+# %% ../../nbs/36_devices.ipynb #5
 def pick_device(name: str) -> torch.device:
     "The device called `name`; `auto` is the fastest at hand."
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
@@ -30,7 +31,7 @@ def pick_device(name: str) -> torch.device:
         raise UserError(f"There is no device {name!r} here. Set --device to: {', '.join(present)}.")
     return torch.device(present[0] if name == "auto" else name)
 
-# %% ../../nbs/36_devices.ipynb #7
+# %% ../../nbs/36_devices.ipynb #8
 def pick_precision(name: str, device: torch.device) -> str:
     "`fp32` or `bf16`; `auto` is bf16 only where the hardware has it."
     if name != "auto":
@@ -41,7 +42,7 @@ def pick_precision(name: str, device: torch.device) -> str:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bf16" if native else "fp32"
 
-# %% ../../nbs/36_devices.ipynb #10
+# %% ../../nbs/36_devices.ipynb #11
 @cache
 def _why_not_compile(device: torch.device) -> str | None:
     try:
@@ -61,7 +62,7 @@ def pick_compiler(name: str, device: torch.device, steps: int) -> Callable[[Any]
         raise UserError(f"Compiling fails here ({_why_not_compile(device)}). Set --compile off.")
     return lambda function: function
 
-# %% ../../nbs/36_devices.ipynb #13
+# %% ../../nbs/36_devices.ipynb #14
 @contextmanager
 def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
     "Inside the block: this many threads, this GPU, and cuDNN's fastest kernels."
@@ -75,7 +76,7 @@ def borrowed(device: torch.device, threads: int | None) -> Iterator[None]:
         torch.set_num_threads(before[0])
         torch.backends.cudnn.benchmark = before[1]
 
-# %% ../../nbs/36_devices.ipynb #16
+# %% ../../nbs/36_devices.ipynb #17
 def keep_memory() -> bool:
     "Make glibc reuse freed memory, for the rest of this process. False on other systems."
     if platform.libc_ver()[0] != "glibc":
@@ -83,7 +84,7 @@ def keep_memory() -> bool:
     mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
     return bool(mallopt(trim_threshold, 2**31 - 1) and mallopt(mmap_max, 0))
 
-# %% ../../nbs/36_devices.ipynb #18
+# %% ../../nbs/36_devices.ipynb #19
 def environment(device: torch.device) -> dict[str, Any]:
     "Versions and hardware."
     hardware, cpuinfo = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
@@ -93,7 +94,7 @@ def environment(device: torch.device) -> dict[str, Any]:
         models = [line for line in cpuinfo.read_text().splitlines() if "model name" in line]
         hardware = models[0].partition(": ")[2] if models else hardware
     return {
-        **{package: version(package) for package in ("audr", "torch", "numpy")},
+        **{package.__name__: str(package.__version__) for package in (audr, torch, np)},
         "python": platform.python_version(),
         "system": platform.system(),
         "device": device.type,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['diverged', 'History']
 
-# %% ../../nbs/38a_history.ipynb #2
+# %% ../../nbs/38a_history.ipynb #3
 import math
 
 import torch
@@ -16,7 +16,7 @@ from ..errors import UserError
 from .method import Step
 from .state import Stateful
 
-# %% ../../nbs/38a_history.ipynb #4
+# %% ../../nbs/38a_history.ipynb #5
 def diverged(step: int) -> UserError:
     return UserError(
         f"Training diverged: the loss or the weights were no longer finite by step {step}. "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OBJECTIVES', 'Part', 'Batches', 'make_augment', 'make_model', 'Learner']
 
-# %% ../../nbs/38_learner.ipynb #2
+# %% ../../nbs/38_learner.ipynb #3
 from copy import deepcopy
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
@@ -32,7 +32,7 @@ from .devices import pick_compiler, pick_device, pick_precision
 from .method import Method, Step, unstack
 from .settings import Settings
 
-# %% ../../nbs/38_learner.ipynb #5
+# %% ../../nbs/38_learner.ipynb #6
 @dataclass(eq=False)
 class Batches:
     "The batches of one task: `steps` of them, each `size` of the `rows` of `images`."
@@ -60,7 +60,7 @@ class Batches:
             self._epoch, self._order = epoch, send(shuffled, self.images.device)
         return self.images.index_select(0, self._order[place * self.size :][: self.size])
 
-# %% ../../nbs/38_learner.ipynb #8
+# %% ../../nbs/38_learner.ipynb #9
 OBJECTIVES = {"simsiam": SimSiam, "barlow": BarlowTwins, "simclr": SimCLR, "byol": BYOL}
 
 
@@ -86,7 +86,7 @@ def make_model(
     heads = Heads(**{each.name: getattr(settings, each.name) for each in fields(Heads)})
     return OBJECTIVES[settings.objective](backbone, features, heads), features
 
-# %% ../../nbs/38_learner.ipynb #10
+# %% ../../nbs/38_learner.ipynb #11
 Part = TypeVar("Part", bound=Method)
 
 
@@ -181,6 +181,7 @@ class Learner(nn.Module):
         self._call("start_task")
 
     def end_task(self) -> None:
+        self.optimiser.zero_grad()  # they may live in a CUDA graph's memory, which hooks reuse
         self.world.agree(self.model.buffers())  # each rank has its own BatchNorm averages
         self._call("end_task")
         self.in_task = False

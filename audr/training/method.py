@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Step', 'Method', 'Finetune', 'Multitask', 'Stack', 'unstack']
 
-# %% ../../nbs/37_method.ipynb #2
+# %% ../../nbs/37_method.ipynb #3
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,7 +22,7 @@ from .state import Stateful
 if TYPE_CHECKING:
     from audr.training.learner import Learner
 
-# %% ../../nbs/37_method.ipynb #5
+# %% ../../nbs/37_method.ipynb #6
 @dataclass
 class Step:
     "All that is known about one training step."
@@ -45,7 +45,7 @@ class Step:
         assert self.remembered is not None, "the buffer is empty; check `step.remembered` first"
         return self.augment(self.remembered, "memory views")
 
-# %% ../../nbs/37_method.ipynb #7
+# %% ../../nbs/37_method.ipynb #8
 class Method(Stateful):
     "Override the hooks that you need. Attributes are saved and restored with the run."
 
@@ -106,7 +106,7 @@ class Method(Stateful):
     def __add__(self, other: "Method") -> "Stack":
         return Stack(self, other)
 
-# %% ../../nbs/37_method.ipynb #9
+# %% ../../nbs/37_method.ipynb #10
 class Finetune(Method):
     "No defence against forgetting."
 
@@ -118,7 +118,7 @@ class Multitask(Method):
 
     joint = parallel = True
 
-# %% ../../nbs/37_method.ipynb #11
+# %% ../../nbs/37_method.ipynb #12
 class Stack(Method):
     "Several methods at once."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['retrieval', 'Scorer']
 
-# %% ../../nbs/38b_scoring.ipynb #2
+# %% ../../nbs/38b_scoring.ipynb #3
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,13 +23,13 @@ from ..models.backbones import evaluating
 from ..models.objective import cosine
 from .learner import Learner
 
-# %% ../../nbs/38b_scoring.ipynb #4
+# %% ../../nbs/38b_scoring.ipynb #5
 def retrieval(first: Tensor, second: Tensor) -> float:
     "The percentage of rows of `first` whose nearest row in `second` is their own partner."
     found = nearest(first, second, 1)[1][:, 0].cpu()
     return 100 * float((found == torch.arange(len(first))).float().mean())
 
-# %% ../../nbs/38b_scoring.ipynb #7
+# %% ../../nbs/38b_scoring.ipynb #8
 def _spaced(count: int, among: int) -> Tensor:
     return torch.linspace(0, among - 1, min(count, among)).long()
 
@@ -55,7 +55,7 @@ def _bounded(scenario: Scenario) -> Scenario:
     ]
     return Scenario(replace(data, train=data.train.take(rows)), tasks)
 
-# %% ../../nbs/38b_scoring.ipynb #8
+# %% ../../nbs/38b_scoring.ipynb #9
 class Scorer:
     "Fills `scores` for a learner. It changes nothing in the learner."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OBJECTIVE_NAMES', 'FIELDS', 'RUNTIME', 'ENCODING', 'EVALUATION', 'UPDATE', 'flag', 'Settings', 'kind_of', 'checked']
 
-# %% ../../nbs/35_settings.ipynb #2
+# %% ../../nbs/35_settings.ipynb #3
 import math
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -14,7 +14,7 @@ from typing import Any, get_args
 
 from ..errors import UserError, check_name
 
-# %% ../../nbs/35_settings.ipynb #4
+# %% ../../nbs/35_settings.ipynb #5
 def _setting(default: Any, about: str, *allowed: Any) -> Any:
     "A field with its help, and either its choices or its lowest and highest value."
     return field(default=default, metadata={"about": about, "allowed": allowed})
@@ -33,7 +33,7 @@ OBJECTIVE_NAMES = {
 }
 _TINY = 1e-12  # as a lower limit: any number above 0
 
-# %% ../../nbs/35_settings.ipynb #5
+# %% ../../nbs/35_settings.ipynb #6
 @dataclass(frozen=True)
 class Settings:
     "All settings of a run. The defaults are those of the `quick` preset."
@@ -172,7 +172,7 @@ UPDATE = (
     "tensorboard",
 )
 
-# %% ../../nbs/35_settings.ipynb #7
+# %% ../../nbs/35_settings.ipynb #8
 def kind_of(name: str) -> type:
     "A setting's type, leaving aside that it may be `None`."
     annotation: Any = FIELDS[name].type

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stateful']
 
-# %% ../../nbs/36a_state.ipynb #2
+# %% ../../nbs/36a_state.ipynb #3
 from dataclasses import is_dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..errors import UserError
 
-# %% ../../nbs/36a_state.ipynb #5
+# %% ../../nbs/36a_state.ipynb #6
 _MODULE_OWN = frozenset(vars(nn.Module()))
 _PLAIN = (bool, int, float, str, bytes, type(None), torch.device, torch.dtype)
 
@@ -34,7 +34,7 @@ def _is_pointer(value: Any) -> bool:
     function = callable(value) and not isinstance(value, nn.Module)
     return frozen or function or isinstance(value, nn.Parameter)
 
-# %% ../../nbs/36a_state.ipynb #6
+# %% ../../nbs/36a_state.ipynb #7
 class Stateful(nn.Module):
     "A module whose `state_dict` also holds its plain attributes and its optimisers."
 
