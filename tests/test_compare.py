@@ -118,3 +118,13 @@ def test_the_cassle_preset_runs():
         and run.probe_accuracy > 5
         and "cassle_loss" in run.metrics[-1]
     )
+
+
+def test_without_labels_variants_are_compared_on_what_can_be_measured(photos):
+    options = {"data": photos / "digits", "labels": photos / "labelled", "seeds": [0, 1]}
+    comparison = audr.compare(methods="finetune,lump", **options, **ONE_STEP)
+    table, runs = comparison.table(), comparison["lump"]
+    row = dict(zip(table.headings, table.rows[1]))
+    ranks = [run.label_free[-1]["effective_rank"] for run in runs]
+    assert row["variant"] == "lump" and row["effective rank"].mean == pytest.approx(sum(ranks) / 2)
+    assert "accuracy" not in row and len(comparison.paired("lump", "labelled")) == 2

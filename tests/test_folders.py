@@ -205,3 +205,27 @@ def test_streaming_from_the_map_trains_the_same_weights(photos, monkeypatch):
 def test_worker_processes_decode_in_order(tmp_path, data):
     write_images(tmp_path, data.train.images[:5000])
     assert torch.equal(audr.load_data(tmp_path).train.images, data.train.images[:5000])
+
+
+def test_a_wrapper_folder_changes_nothing_and_one_class_is_refused(tmp_path, photos):
+    shutil.copytree(photos / "labelled", tmp_path / "a" / "unzipped")
+    assert audr.load_data(tmp_path / "a", layout="classes").classes == ["0", "1", "bag", "trouser"]
+    shutil.copytree(photos / "digits", tmp_path / "b" / "only")
+    with pytest.raises(audr.UserError, match="has one class"):
+        audr.train(data=tmp_path / "b", layout="classes")
+
+
+def test_domains_are_never_taken_for_classes(tmp_path, photos):
+    for place in ("day/train", "day/test", "night/train", "night/test"):
+        shutil.copytree(photos / "labelled", tmp_path / place)
+    assert audr.load_data(tmp_path, layout="classes").classes == ["0", "1", "bag", "trouser"]
+
+
+@pytest.mark.parametrize("name", ["sample", "mnist"])
+def test_a_folder_that_has_a_data_sets_name_is_still_that_folder(
+    tmp_path, photos, monkeypatch, name
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(photos / "digits", name)
+    assert len(make_job(data=name, download=False).load({}).train) == 80
+    assert len(make_job().load({}).train) == 8000

@@ -14,6 +14,7 @@ from audr.data.images import ImageData, Split
 from audr.data.scenarios import class_incremental
 from audr.evaluation.collapse import CollapseWarning
 from audr.experiment.names import METHODS
+from audr.methods.cassle import CaSSLe
 from audr.methods.der import DER
 from audr.training.fit import Training, fit
 from audr.training.learner import OBJECTIVES
@@ -169,3 +170,16 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
 def test_senseless_stacks_are_refused(name):
     with pytest.raises(audr.UserError, match="can't be stacked"):
         audr.train(method=name)
+
+
+def test_cassle_distils_from_the_trained_column_whatever_the_order():
+    for name in ("pnn+cassle", "cassle+pnn"):
+        learner = learner_in_second_task(name)
+        teacher, trained = learner.part(CaSSLe).teacher[0], learner.model.backbone.earlier
+        torch.testing.assert_close(teacher.state_dict(), trained.state_dict())
+
+
+def test_warm_up_ends_within_a_capped_task():
+    learner = learner_in_second_task("finetune", epochs=50, warmup_epochs=1)  # 100 steps of 25,000
+    learner.step(), learner.step()
+    assert learner.optimiser.param_groups[0]["lr"] == learner.settings.learning_rate

@@ -48,7 +48,7 @@ def test_an_update_equals_a_second_task_and_undo_restores_every_file(run, photos
     ]
     assert main(list(map(str, words))) == 0
     said = capsys.readouterr().out
-    assert "80 new image(s), 80 seen before" in said and "before update 1" in said
+    assert "80 new image(s), 80 skipped" in said and "before update 1" in said
     assert weights(run.folder) == weights(at_once.folder)
     scores = audr.Run(run.folder).updates[0]["labelled"]
     assert scores["trained"]["per_class"] == audr.evaluate(run, photos / "labelled").per_class
@@ -230,3 +230,14 @@ def test_a_pretrained_backbone_gets_the_photos_preset_and_keeps_its_statistics(d
     )
     assert run.settings["preset"] == "photos" and start.identity() != end.identity()
     assert all(map(torch.equal, start.buffers(), end.buffers()))
+
+
+def test_examples_and_held_out_images_are_never_trained_on(run, photos, tmp_path):
+    for name in ("clothes", "labelled"):
+        shutil.copytree(photos / name, tmp_path / "all" / name)
+    labels = tmp_path / "all" / "labelled"
+    assert audr.update(run, tmp_path / "all", labels=labels, **QUIET).updates[0]["images"] == 80
+    fresh = audr.train(data=tmp_path / "all", layout="flat", labels=labels, **TINY)
+    assert len(np.load(fresh.folder / "seen.npy")) == 80
+    by_class = audr.train(data=labels, layout="classes", **TINY)
+    assert audr.update(by_class, labels, **QUIET).updates == []

@@ -183,3 +183,12 @@ def test_tensorboard_gets_the_rows_of_the_metrics():
     assert [event.value for event in events] == pytest.approx(
         [r["loss"] for r in run.metrics], rel=1e-3
     )
+
+
+def test_a_command_with_overwrite_can_be_repeated_until_it_finishes(tmp_path):
+    options = TINY | {"data": tiny_data(), "overwrite": True, "max_minutes": 1e-6}
+    for step in (1, 2):
+        audr.train(tmp_path, **options)
+        assert torch.load(tmp_path / "checkpoint.pt")["learner"]["place"][1] == step
+    (tmp_path / "checkpoint.pt").write_text("damaged")
+    assert audr.train(tmp_path, **options | {"max_minutes": None}).finished

@@ -6,6 +6,7 @@
 __all__ = ['first_side', 'as_data']
 
 # %% ../../nbs/13c_arrays.ipynb #3
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -48,6 +49,23 @@ def _as_bytes(images: Any) -> Tensor:
     return batch.contiguous()
 
 
+def _unpacked(item: Any) -> tuple[Any, Any]:
+    "A data set's item as an image and a label. A target such as a mask or boxes is no label."
+    if isinstance(item, Mapping):
+        item = item.get("image", item.get("img")), item.get("label")
+    image, label = (*item, None)[:2] if isinstance(item, tuple | list) else (item, None)
+    if not isinstance(image, Image.Image | np.ndarray | Tensor):
+        raise UserError(
+            'Each item must be an image, (image, label) or {"image": ..., "label": ...}.'
+        )
+    label = (
+        label.item()
+        if isinstance(label, Tensor | np.ndarray | np.generic) and math.prod(label.shape) == 1
+        else label
+    )
+    return image, label if isinstance(label, int | float | str) else None
+
+
 def _gathered(source: Any, size: int | None) -> tuple[list[Tensor], list[Any] | None]:
     "Batches of bytes, already shrunk if `size` is known, and the labels if there are any."
     if isinstance(source, np.ndarray | Tensor):
@@ -63,15 +81,15 @@ def _gathered(source: Any, size: int | None) -> tuple[list[Tensor], list[Any] | 
     )
     batches, labels = [], []
     for item in items:
-        image, *rest = item if isinstance(item, tuple | list) else [item]
+        image, label = _unpacked(item)
         batch = _as_bytes(
             (np.asarray(as_seen(image)) if isinstance(image, Image.Image) else image)[None]
         )
         batches.append(select(batch, shape=(batch.shape[1], size, size))[:] if size else batch)
-        labels += [np.asarray(label).item() for label in rest[:1]]
+        labels.append(label)
     if not batches:
         raise UserError("The data hold no images. Give at least two.")
-    return batches, labels or None
+    return batches, None if None in labels else labels
 
 
 def first_side(source: Any) -> int:

@@ -18,7 +18,7 @@ import torch
 
 from .folders import read_piles
 from .images import ImageData, Split, sample
-from .layouts import Pile, guess_layout, piles, scan
+from .layouts import Pile, guess_layout, has_domains, has_images, piles, scan
 from ..errors import UserError, check_name
 
 # %% ../../nbs/14_datasets.ipynb #6
@@ -99,8 +99,8 @@ def read_tiny_imagenet(
 def find_folder(source: str | Path) -> Path | None:
     "The folder of your own that `source` means, or `None` if it means a named data set."
     name, path = str(source), Path(source).expanduser()
-    if name in DATASETS:
-        return path if name != "sample" and (path / "train").is_dir() else None
+    if name in DATASETS and isinstance(source, str):
+        return path if name != "sample" and has_images(path) else None
     if name and path.is_dir():
         return path
     if name != path.name or path.exists():
@@ -126,7 +126,8 @@ def load_data(
         return read_tiny_imagenet(folder or root / "tiny-imagenet-200", size, cache)
     if folder is not None:
         tree = scan(folder)
-        layout = guess_layout(tree, folder) if layout == "auto" else layout
+        if layout == "auto" or (layout == "classes" and has_domains(tree)):
+            layout = guess_layout(tree, folder)
         return read_piles(folder, piles(tree, layout), layout, size, cache)
     try:
         data = sample() if name == "sample" else _from_torchvision(name, root, download=False)

@@ -72,6 +72,9 @@ class ImageData:
                 digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()[:16]
 
+    def keys(self) -> np.ndarray:
+        return np.concatenate([self.train.keys(), self.test.keys()])
+
     def fitted(self, shape: Sequence[int]) -> "ImageData":
         "The same data with images of `shape`: (channels, height, width)."
         train, test = (

@@ -87,7 +87,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     train = command("train", "--out RUN [settings]", "train one run, or resume it")
     train.add_argument("--out", required=True, metavar="RUN", help="the run's folder")
-    train.add_argument("--overwrite", action="store_true", help="discard the run that is there")
+    train.add_argument(
+        "--overwrite", action="store_true", help="replace a run that differs, or has finished"
+    )
     _add_settings(train, FIELDS)
 
     against = "the variant that differences are taken from (default the first)"

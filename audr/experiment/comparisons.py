@@ -46,6 +46,25 @@ def unfairness(variants: dict[str, list[Run]]) -> list[str]:
     return list(found)
 
 # %% ../../nbs/84_comparisons.ipynb #6
+_LABEL_FREE = {
+    "effective_rank": "effective rank",
+    "view_retrieval": "view retrieval",
+    "drift": "buffer drift",
+}
+_COLUMNS = HEADINGS | {"labelled": "balanced, on --labels"} | _LABEL_FREE
+
+
+def _value(run: Run, key: str, part: str | None = None) -> Any:
+    "A measure of the run's final encoder, or of its `untrained` or `pixels` baseline."
+    if key == "labelled":
+        return (run.labelled or {}).get(part or "trained", {}).get("balanced_accuracy")
+    if key not in _LABEL_FREE:
+        return run.results[part].get(key) if part else run.results[key]
+    if part:
+        return run.results[part].get("label_free", {}).get(key)
+    return (run.updates[-1]["after"] if run.updates else run.label_free[-1])[key]
+
+
 def _book_order(variant: str) -> tuple[int, str]:
     method = re.split(r"[,+]", variant)[0]
     return [*METHODS, method].index(method), variant
@@ -87,36 +106,40 @@ class Comparison:
 
     def mean(self, variant: str, key: str) -> float | None:
         "A result's mean over the variant's finished seeds."
-        found = estimate(run.results[key] for run in self.done.get(variant, []))
+        found = estimate(_value(run, key) for run in self.done.get(variant, []))
         return None if found is None else found.mean
 
     def paired(self, variant: str, key: str) -> list[float]:
         "For each shared seed, the variant's result minus that of `against`."
-        base = {run.settings["seed"]: run.results[key] for run in self.done.get(self.against, [])}
-        pairs = [(run.results[key], base.get(run.settings["seed"])) for run in self.done[variant]]
+        base = {run.settings["seed"]: _value(run, key) for run in self.done.get(self.against, [])}
+        pairs = [(_value(run, key), base.get(run.settings["seed"])) for run in self.done[variant]]
         return [ours - theirs for ours, theirs in pairs if ours is not None and theirs is not None]
 
     def _keys(self) -> list[str]:
-        probed = any(self.mean(name, "probe_accuracy") is not None for name in self.done)
-        return [key for key in HEADINGS if probed or key != "probe_accuracy"]
+        def measured(key: str) -> bool:
+            return any(self.mean(name, key) is not None for name in self.done)
+
+        hidden = _LABEL_FREE if measured("accuracy") else {}
+        return [key for key in _COLUMNS if key not in hidden and measured(key)]
 
     def table(self) -> Table:
         "Each variant's mean and standard deviation over seeds, with its costs."
         keys, rows, caption = self._keys(), list[list[Cell]](), ""
         for name, runs in self.done.items():
-            scores = [estimate(run.results[key] for run in runs) for key in keys]
+            scores = [estimate(_value(run, key) for run in runs) for key in keys]
             seconds = round(fmean(run.train_seconds for run in runs))
             rows.append([name, *scores, seconds, max(r.stored_images for r in runs), len(runs)])
         if runs := self.done.get(self.against, []):
             for name, part in {"(untrained)": "untrained", "(raw pixels)": "pixels"}.items():
-                scores = [estimate(run.results[part].get(key) for run in runs) for key in keys]
-                rows.append([name, *scores, None, None, len(runs)])
+                scores = [estimate(_value(run, key, part) for run in runs) for key in keys]
+                rows += [[name, *scores, None, None, len(runs)]] * any(scores)
             split = "validation" if runs[0].settings["validation"] else "test"
             caption = f"{runs[0].config['data']['name']}, preset {runs[0].settings['preset']}: "
-            caption += f"percent on {split} images, mean ± standard deviation over seeds"
+            caption += f"percent on {split} images, " * ("accuracy" in keys)
+            caption += "mean ± standard deviation over seeds"
         headings = [
             "variant",
-            *map(HEADINGS.__getitem__, keys),
+            *map(_COLUMNS.__getitem__, keys),
             "seconds",
             "stored images",
             "seeds",
@@ -139,7 +162,7 @@ class Comparison:
         caption = (
             f"Minus {self.against}, seed by seed, with 95% intervals where there are several seeds"
         )
-        return Table(["variant", *map(HEADINGS.__getitem__, keys)], rows, caption)
+        return Table(["variant", *map(_COLUMNS.__getitem__, keys)], rows, caption)
 
     def flags(self) -> list[str]:
         "Whatever a reader must know before trusting the tables."
@@ -159,13 +182,9 @@ class Comparison:
         return self.flags() + said
 
     def tables(self) -> list[Table]:
-        firsts = [runs[0] for runs in self.done.values()]
-        found = (
-            [self.table(), self.differences()]
-            if any(run.accuracy is not None for run in firsts)
-            else []
-        )
-        found += [tables_of(run)[-1] for run in firsts if run.accuracy is None or run.labelled]
+        found = [self.table(), self.differences()]
+        if (self.folder / "config.json").exists():
+            found = tables_of(self.asked[0])
         found += [self.tuning.table()] if self.tuning else []
         return [table for table in found if table.rows]
 

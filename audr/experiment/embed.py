@@ -33,7 +33,7 @@ def _names(split: Split, source: str) -> list[str]:
     if split.paths is None:
         return [str(number) for number in range(len(split))]
     folder = find_folder(source)
-    skip = len(str(folder.resolve())) + 1 if folder else 0
+    skip = len(os.path.join(folder.resolve(), "")) if folder else 0
     return [path[skip:].replace(os.sep, "/") for path in split.paths]
 
 

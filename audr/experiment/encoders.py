@@ -62,8 +62,8 @@ def save_encoder(path: Path, learner: Learner) -> None:
     write_file(path, save(_plain_weights(backbone), {"audr": json.dumps(about)}))
 
 # %% ../../nbs/83a_encoders.ipynb #7
-def encoder_file(source: str | Path) -> Path:
-    path = Path(source).expanduser()
+def encoder_file(source: Any) -> Path:
+    path = Path(getattr(source, "folder", source)).expanduser()
     path = path / "encoder.safetensors" if path.is_dir() else path
     if not path.exists():
         raise UserError(f"There is no {path}. A run writes its encoder when it finishes.")
@@ -81,8 +81,8 @@ def read_encoder(source: str | Path) -> tuple[dict[str, Tensor], dict[str, Any]]
         raise UserError(f"{path} is damaged ({error}). Restore it from a copy.") from None
 
 
-def load_encoder(source: str | Path, backbone: nn.Module | None = None) -> Encoder:
-    "The encoder of a run folder or a `.safetensors` file, on the CPU and in evaluation mode."
+def load_encoder(source: Any, backbone: nn.Module | None = None) -> Encoder:
+    "The encoder of a run, its folder or a `.safetensors` file; on the CPU, ready to use."
     weights, about = read_encoder(source)
     name = about["backbone"]
     if backbone is None and name.startswith("your "):

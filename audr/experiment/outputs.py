@@ -134,7 +134,7 @@ def finish(run: Prepared, folder: Path) -> None:
     "Write all that a finished run has, with `results.json` last."
     training, learner = run.training, run.training.learner
     save_encoder_and_pictures(training, folder)
-    write_keys(folder / "seen.npy", training.scenario.data.train.keys())
+    write_keys(folder / "seen.npy", training.scenario.data.keys())
     with borrowed(learner.device, learner.settings.threads):
         machine = environment(learner.device) | {"precision": learner.precision}
     labelled = on_labels(run, untrained=folder / "untrained.safetensors", trained=folder)

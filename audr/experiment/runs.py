@@ -186,6 +186,8 @@ def changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
             found.append(f"{flag(name)} was {before}, and is now {after}")
     if old["data"]["fingerprint"] != new["data"]["fingerprint"]:
         found.append("the images or labels of --data have changed")
+    if not found and old["data"]["used"] != new["data"]["used"]:
+        found.append("--labels now keeps other images out of training")
     if old["method"] == new["method"] and old["method_code"] != new["method_code"]:
         found.append("the method's source has changed")
     if old["backbone_code"] != new["backbone_code"]:

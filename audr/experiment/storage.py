@@ -81,6 +81,8 @@ def read_checkpoint(path: Path, device: Any = "cpu") -> dict[str, Any]:
             if archive.testzip():
                 raise zipfile.BadZipFile("a checksum is wrong")
         return check_format(torch.load(path, map_location=device, weights_only=True), path)
+    except torch.OutOfMemoryError:
+        raise UserError(f"{device} has too little free memory for {path}. Free some.") from None
     except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, EOFError) as error:
         raise UserError(
             f"{path} is damaged ({str(error).splitlines()[0][:80]}). "

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -126,6 +126,15 @@ def _joined(device: str) -> Iterator[World]:
     world.any(False)  # no rank reads the folder before rank 0 has written it
 
 
+def _can_go_on(folder: Path) -> bool:
+    "`--overwrite` spares the same run if it is unfinished, so the command can still be repeated."
+    with suppress(UserError, FileNotFoundError):
+        return not (folder / "results.json").exists() and bool(
+            read_checkpoint(folder / "checkpoint.pt")
+        )
+    return False
+
+
 def output_folder(out: str | Path | None) -> tuple[Path, object]:
     "The folder to write to, and an object that keeps it alive if it is temporary."
     if out is not None:
@@ -150,7 +159,7 @@ def train(out: str | Path | None = None, *, overwrite: bool = False, **options: 
         run = job.prepare({}, world)
         if world.rank == 0:
             holding.enter_context(locked(folder))
-            claim(folder, run.config, overwrite, afresh=overwrite)
+            claim(folder, run.config, overwrite, afresh=overwrite and not _can_go_on(folder))
         if not world.any(world.rank == 0 and (folder / "results.json").exists()):
             with stop.on_signals():
                 carry_on(run, folder, stop)

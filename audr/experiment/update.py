@@ -52,7 +52,9 @@ def _job(run: Run, data: Any, options: dict[str, Any]) -> Job:
 
 
 def _unseen(job: Job, shape: list[int], seen: np.ndarray) -> tuple[ImageData, int]:
-    "The job's images that aren't in `seen`, without labels, and how many were."
+    "The job's images that are neither in `seen` nor among its `--labels`, and how many were."
+    if examples := job.load_labels({}, min(shape[1:])):
+        seen = np.concatenate([seen, examples.keys()])
     data = replace(job, settings=replace(job.settings, image_size=min(shape[1:]))).load({})
     new = data.train.take(torch.from_numpy(~np.isin(data.train.keys(), seen)))
     new = replace(new, labels=torch.zeros_like(new.labels), groups=None, known_keys=new.keys())
@@ -152,7 +154,7 @@ def update(run: Run | str | Path, data: Any, **options: Any) -> Run:
         stop = Stop(job.settings.max_minutes)
         unseen, skipped = _unseen(job, read_encoder(folder)[1]["shape"], seen)
         if job.settings.progress:
-            print(f"{unseen.name}: {len(unseen.train):,} new image(s), {skipped:,} seen before.")
+            print(f"{unseen.name}: {len(unseen.train):,} new image(s), {skipped:,} skipped.")
         if len(unseen.train) == 1:
             raise UserError("One new image is too few to learn from. Add it to the next batch.")
         if len(unseen.train):

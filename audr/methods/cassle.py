@@ -24,13 +24,10 @@ class CaSSLe(Method):
         size = learner.settings.projection_size
         self.predictor = head(size, learner.settings.cassle_width, size)
 
-    def start_task(self, learner: Learner) -> None:
-        if learner.task > 0:
-            self.teacher = frozen_copy(
-                learner.model.backbone, nn.Flatten(), learner.model.projector
-            )
-            for layer in self.predictor:
-                getattr(layer, "reset_parameters", lambda: None)()
+    def end_task(self, learner: Learner) -> None:
+        self.teacher = frozen_copy(learner.model.backbone, nn.Flatten(), learner.model.projector)
+        for layer in self.predictor:
+            getattr(layer, "reset_parameters", lambda: None)()
 
     def loss(self, learner: Learner, step: Step) -> Tensor | None:
         if learner.task == 0 or step.output is None:

@@ -56,6 +56,7 @@ def pick_compiler(name: str, device: torch.device, steps: int) -> Callable[[Any]
     "A wrapper for pure functions: `torch.compile` if that is wanted and possible."
     wanted = name == "on" or (name == "auto" and device.type == "cuda" and steps >= 5000)
     if wanted and _why_not_compile(device) is None:
+        torch.compiler.reset()  # or earlier runs' graphs would use up torch's limit on their number
         mode = "reduce-overhead" if device.type == "cuda" else "default"
         return lambda function: torch.compile(function, mode=mode, dynamic=False)
     if name == "on":

@@ -113,9 +113,8 @@ class Learner(nn.Module):
         self.model = model.to(self.device)
         self.precision = pick_precision(settings.precision, self.device)
         model.world, model.bf16 = world, self.precision == "bf16"
-        self.compiled = pick_compiler(settings.compile, self.device, steps)
-        self._forward, self._run = self.compiled(model.forward), self.compiled(model.run)
-        self._apply_views = self.compiled((self.augment or Augment()).apply)
+        self._planned_steps = steps
+        self._compile()
         self.parts = unstack(deepcopy(method))  # a copy, so that the caller's can be used again
         self.methods = nn.ModuleList(self.parts)  # the same, for `state_dict`
         if world.size > 1 and (alone := [part for part in self.parts if not part.parallel]):
@@ -130,7 +129,9 @@ class Learner(nn.Module):
     def step(self) -> Step:
         "Train on the task's next batch."
         settings, batches, done = self.settings, self.batches, self.steps_in_task
-        warmup = settings.warmup_epochs * batches.per_epoch
+        warmup = (
+            len(batches) * settings.warmup_epochs // settings.epochs
+        )  # shrinks with `max_steps`
         factor = rate_factor(done, len(batches), warmup, settings.schedule == "cosine")
         for group in self.optimiser.param_groups:
             group["lr"] = settings.learning_rate * factor
@@ -186,12 +187,20 @@ class Learner(nn.Module):
         self._call("end_task")
         self.in_task = False
 
+    def _compile(self) -> None:
+        compiled = pick_compiler(self.settings.compile, self.device, self._planned_steps)
+        self._forward, self._run = compiled(self.model.forward), compiled(self.model.run)
+        self._apply_views = compiled((self.augment or Augment()).apply)
+
     def _call(self, hook: str) -> None:
         "Call a hook between steps, then adopt any networks that it made."
+        backbone = self.model.backbone
         for part in self.parts:
             with seeded(stream(self.settings.seed, self.task + 1, hook), self.device):
                 getattr(part, hook)(self)
         self.to(self.device)
+        if self.model.backbone is not backbone:
+            self._compile()
         known = {weight for group in self.optimiser.param_groups for weight in group["params"]}
         for weights in [list(self.model.parameters()), *(part.trainable() for part in self.parts)]:
             if new := [weight for weight in weights if weight not in known]:

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
 
 from ..errors import UserError
 
@@ -29,7 +29,9 @@ def _is_plain(value: Any) -> bool:
     return type(value) in _PLAIN or type(value) is Tensor
 
 
-def _is_pointer(value: Any) -> bool:
+def _only_points(value: Any) -> bool:
+    if type(value) in (list, tuple, dict):
+        return all(map(_only_points, value.values() if isinstance(value, dict) else value))
     frozen = is_dataclass(value) and type(value).__dataclass_params__.frozen  # type: ignore
     function = callable(value) and not isinstance(value, nn.Module)
     return frozen or function or isinstance(value, nn.Parameter)
@@ -47,7 +49,7 @@ class Stateful(nn.Module):
                 state["optimisers"][name] = value.state_dict()
             elif _is_plain(value):
                 state["values"][name] = tree_map_only(Tensor, Tensor.detach, value)
-            elif not all(_is_pointer(leaf) or type(leaf) in _PLAIN for leaf in tree_leaves(value)):
+            elif not _only_points(value):
                 raise UserError(
                     f"{type(self).__name__}.{name} can't be saved with the run. Keep state in "
                     "tensors, numbers, text, lists and dicts, and networks in an nn.ModuleList."
