@@ -1,6 +1,7 @@
 """The run folder and the `train` command."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -192,3 +193,9 @@ def test_a_command_with_overwrite_can_be_repeated_until_it_finishes(tmp_path):
         assert torch.load(tmp_path / "checkpoint.pt")["learner"]["place"][1] == step
     (tmp_path / "checkpoint.pt").write_text("damaged")
     assert audr.train(tmp_path, **options | {"max_minutes": None}).finished
+
+
+def test_a_terminal_without_unicode_still_gets_its_tables(tmp_path):
+    words = ["train", "--out", tmp_path, *flags(**TINY, per_class=4)]
+    done = command(*AUDR, *words, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert done.returncode == 0 and "raw pixels" in done.stdout

@@ -7,6 +7,7 @@ __all__ = ['list_names', 'make_parser', 'parse', 'main']
 
 # %% ../../nbs/89_cli.ipynb #3
 import argparse
+import io
 import os
 import re
 import sys
@@ -221,6 +222,8 @@ def _run(command: str, options: dict[str, Any]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     "Run a command, and return its exit code."
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name mustn't crash a plain terminal
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: print(
             f"audr: warning: {message}", file=sys.stderr
