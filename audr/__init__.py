@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from audr.experiment.reproduce import reproduce as reproduce
     from audr.experiment.runs import Run as Run
     from audr.experiment.train import train as train
-    from audr.experiment.update import undo as undo
+    from audr.experiment.undo import undo as undo
     from audr.experiment.update import update as update
     from audr.training.devices import keep_memory as keep_memory
     from audr.training.method import Method as Method
@@ -42,7 +42,7 @@ _HOMES = {
     "report": "experiment.report",
     "reproduce": "experiment.reproduce",
     "update": "experiment.update",
-    "undo": "experiment.update",
+    "undo": "experiment.undo",
     "embed": "experiment.embed",
     "predict": "experiment.embed",
     "export": "experiment.export",

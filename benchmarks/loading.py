@@ -60,6 +60,7 @@ def measure(count: int, pixels: tuple[int, int], size: int, scale: bool) -> dict
     with tempfile.TemporaryDirectory() as scratch:
         folder, options = Path(scratch, "photos"), {"layout": "flat", "cache": Path(scratch, "c")}
         write_jpegs(folder, count, pixels)
+        os.sync()  # so that nobody is timed while the disk catches up
         peak = own_memory_watch() if scale else []
         found = {
             attempt: timed(lambda: audr.load_data(folder, size=size, **options))

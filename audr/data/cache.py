@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from filelock import FileLock
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from .decode import our_limit, read_chunk
+from .decode import Chunk, our_limit, read_chunk
 from .images import Split
 from .pixels import Lazy, select
 from ..errors import UserError
@@ -58,20 +59,22 @@ def _usable_index(slot: Path, stamps: np.ndarray, image_bytes: int) -> np.ndarra
     return np.empty(0, _ENTRY)
 
 # %% ../../nbs/13_cache.ipynb #8
-def _decoded(paths: list[str], size: int) -> Iterator[tuple[bytes, int, bool] | str]:
+def _decoded(paths: list[str], size: int) -> Iterator[Chunk]:
     many = len(paths) >= 5000
-    length = max(1, min(256, 2**22 // size**2)) if many else 8
+    length = max(1, min(512, 2**22 // size**2)) if many else 8
     chunks = (paths[start : start + length] for start in range(0, len(paths), length))
     pool = Parallel(
         torch.get_num_threads(), "loky" if many else "threading", "generator", idle_worker_timeout=2
     )
     with (
         our_limit(),
-        tqdm(total=len(paths), desc="decoding", unit="image", leave=False, delay=1) as bar,
+        tqdm(
+            total=len(paths), desc="decoding", unit="image", leave=False, delay=1, mininterval=1
+        ) as bar,
     ):
-        for results in pool(delayed(read_chunk)(chunk, size) for chunk in chunks):
-            bar.update(len(results))
-            yield from results
+        for chunk in pool(delayed(read_chunk)(some, size) for some in chunks):
+            bar.update(len(chunk.keys) + len(chunk.failed))
+            yield chunk
 
 
 def _extend(
@@ -95,12 +98,15 @@ def _extend(
 
         if file.tell() > 3 * size**2 * len(index):
             file.truncate(3 * size**2 * len(index))  # what an interrupted load left unindexed
-        for result, (stamp, path) in zip(_decoded(list(new.values()), size), new.items()):
-            if isinstance(result, str):
-                failed.append(f"{path}: {result}")
-                continue
-            file.write(result[0])
-            entries.append((stamp, *result[1:]))
+        waiting = iter(new.items())
+        for chunk in _decoded(list(new.values()), size):
+            files = list(islice(waiting, len(chunk.keys) + len(chunk.failed)))
+            failed += [f"{files[place][1]}: {reason}" for place, reason in chunk.failed.items()]
+            read = [stamp for place, (stamp, _) in enumerate(files) if place not in chunk.failed]
+            file.write(chunk.pixels.data if len(chunk.pixels) else b"")
+            if file.tell() // 2**24 > (file.tell() - chunk.pixels.nbytes) // 2**24:
+                os.fsync(file.fileno())  # every 16 MB, while the workers are busy anyway
+            entries += zip(read, chunk.keys, chunk.coloured.tolist())
             if time.monotonic() - saved_at > 20:
                 save_index()
                 saved_at = time.monotonic()

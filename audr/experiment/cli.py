@@ -201,7 +201,7 @@ def parse(arguments: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
 
 # %% ../../nbs/89_cli.ipynb #11
 def _run(command: str, options: dict[str, Any]) -> int:
-    if command not in ("list", "report"):
+    if command not in ("list", "report", "undo"):
         audr.keep_memory()
     result = getattr(audr, {"eval": "evaluate", "sample": "write_sample"}.get(command, command))(
         **options
