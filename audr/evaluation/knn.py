@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 # %% ../../nbs/30_knn.ipynb #6
+@torch.no_grad()
 def nearest(queries: Tensor, bank: Tensor, k: int, block: int = 2**25) -> tuple[Tensor, Tensor]:
     "The cosines and rows of each query's `k` nearest in the bank, using `block` floats at a time."
     k, size = min(k, len(bank)), bank[0].numel()
@@ -18,10 +19,13 @@ def nearest(queries: Tensor, bank: Tensor, k: int, block: int = 2**25) -> tuple[
     rows = torch.zeros_like(cosines, dtype=torch.long)
     height = max(1, min(len(bank), block // size))
     width = max(1, block // max(height, size))
+    room = cosines.new_empty(min(width, len(queries)) * height)  # one block's cosines, used again
     for start in range(0, len(bank), height):
         part = F.normalize(bank[start : start + height].flatten(1).to(cosines), dim=1)
         for some, best, where in zip(queries.split(width), cosines.split(width), rows.split(width)):
-            found = (F.normalize(some.flatten(1).float(), dim=1) @ part.T).topk(min(k, len(part)))
+            products = room[: len(some) * len(part)].view(len(some), len(part))
+            torch.mm(F.normalize(some.flatten(1).float(), dim=1), part.T, out=products)
+            found = products.topk(min(k, len(part)))
             merged = torch.cat([best, found.values], dim=1).topk(k)
             where.copy_(torch.cat([where, found.indices + start], dim=1).gather(1, merged.indices))
             best.copy_(merged.values)
