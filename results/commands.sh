@@ -9,8 +9,7 @@ measure() {
 }
 
 measure demo --methods finetune,lump,audr,multitask
-measure lump-bf16 --methods lump --seeds 0,1,2,3,4,5 --precision bf16
-measure lump-fp32 --methods lump --seeds 0,1,2,3,4,5 --precision fp32
+measure demo-fp32 --methods lump --precision fp32
 measure cifar10-small --data cifar10/ --preset small --methods finetune,audr
 
 penalties=(--seeds 0 --methods finetune,der,si,ewc --grid der:der_weight=0.003,0.03,0.3
@@ -26,4 +25,4 @@ measure photos-cifar10 "${photos[@]}" "${methods[@]}" "${rates[@]}" "${cifar10[@
 measure photos-sample "${photos[@]}" "${methods[@]}" "${rates[@]}" --per-class 150 --validation 0.25
 measure photos-moving "${photos[@]}" --methods replay "${rates[@]}" "${cifar10[@]}" --no-fixed-statistics
 measure photos-224 --preset photos --seeds 0 --methods replay --data cifar10/ --tasks 2 \
-  --per-class 100 --validation 0.02 --variant replay,learning_rate=1e-05:learning_rate=0.00001
+  --per-class 100 --validation 0.02
