@@ -9,7 +9,8 @@ measure() {
 }
 
 measure demo --methods finetune,lump,audr,multitask
-measure demo-fp32 --methods lump --precision fp32
+measure lump-bf16 --methods lump --seeds 0,1,2,3,4,5,6 --precision bf16
+measure lump-fp32 --methods lump --seeds 0,1,2,3,4,5,6 --precision fp32
 measure cifar10-small --data cifar10/ --preset small --methods finetune,audr
 
 penalties=(--seeds 0 --methods finetune,der,si,ewc --grid der:der_weight=0.003,0.03,0.3
