@@ -26,6 +26,10 @@ website:
         contents: "4*.ipynb"
       - section: AUDR
         contents: "5*.ipynb"
+      - section: Task-free learning
+        contents: "6*.ipynb"
+      - section: Meta-continual learning
+        contents: "7*.ipynb"
       - section: Experiments
         contents: "8*.ipynb"
       - section: Results and reference

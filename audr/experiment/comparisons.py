@@ -24,8 +24,10 @@ _MUST_MATCH: dict[str, Callable[[Run], Any]] = {
     "class order or tasks": lambda run: run.task_classes,
     "number of steps": lambda run: run.steps,
     "batch size": lambda run: run.settings["batch_size"],
+    "stream": lambda run: run.settings.get("stream"),
     "backbone": lambda run: run.settings["backbone"],
     "objective": lambda run: run.settings["objective"],
+    "heads": lambda run: run.settings.get("heads", "shared"),
     "k": lambda run: run.settings["k"],
 }
 

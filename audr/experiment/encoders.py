@@ -20,9 +20,13 @@ from torch import Tensor, nn
 from ..data.pixels import fit_pixels
 from ..errors import UserError
 from .storage import FORMAT, check_format, write_file
+from ..methods.cpg import CPG
 from ..methods.pnn import Column, grow
+from ..methods.widths import resized
 from ..models.backbones import prepare
 from ..models.pretrained import make_backbone
+from ..models.supervised import with_classifier
+from ..taskfree.mixture import Mixture
 from ..training.learner import Learner
 
 # %% ../../nbs/83a_encoders.ipynb #5
@@ -52,12 +56,15 @@ def _plain_weights(backbone: nn.Module) -> dict[str, Tensor]:
 
 
 def save_encoder(path: Path, learner: Learner) -> None:
-    backbone = learner.model.backbone
+    backbone = learner.encoder()
     about = {
         "format": FORMAT,
         "backbone": learner.settings.backbone,
         "shape": list(learner.example.shape[1:]),
         "columns": sum(isinstance(module, Column) for module in backbone.modules()),
+        "outputs": learner.feature_size if learner.settings.supervised else 0,
+        "components": len(backbone.live) if isinstance(backbone, Mixture) else 0,
+        "widened": any(isinstance(part, CPG) for part in learner.parts),
     }
     write_file(path, save(_plain_weights(backbone), {"audr": json.dumps(about)}))
 
@@ -94,6 +101,13 @@ def load_encoder(source: Any, backbone: nn.Module | None = None) -> Encoder:
             if backbone is None
             else deepcopy(backbone)
         )
+        features = prepare(net.cpu(), example)
+        if about.get("outputs"):
+            net = with_classifier(net, features, about["outputs"])
+        if about.get("components"):
+            net = Mixture(net, features, about["components"])
+        if about.get("widened"):
+            net = resized(net, {name: weight.shape for name, weight in weights.items()})
         for _ in range(about["columns"]):
             net = grow(net, example) if isinstance(net, Column) else Column(net)  # type: ignore[arg-type]
     net.cpu().load_state_dict(weights)

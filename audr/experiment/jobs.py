@@ -20,6 +20,7 @@ from torch import nn
 
 from ..data.arrays import as_data, first_side
 from ..data.datasets import find_folder, load_data
+from ..data.distortions import permuted, rotated
 from ..data.folders import usual_side
 from ..data.images import ImageData
 from ..data.layouts import has_images, scan
@@ -39,6 +40,7 @@ from .labelled import distinct
 from .names import named_method, split_stack
 from .presets import choose_settings
 from ..models.pretrained import check_backbone
+from ..taskfree.detectors import named_detector
 from ..training.devices import pick_device
 from ..training.fit import Training
 from ..training.method import Method, Stack, unstack
@@ -87,6 +89,8 @@ def make_scenario(data: ImageData, settings: Settings) -> Scenario:
         raise UserError(
             f"--class-order orders classes, but the tasks here are cut by {kind}. Leave it out."
         )
+    if kind in ("permuted", "rotated"):
+        return (permuted if kind == "permuted" else rotated)(data, settings.tasks)
     if kind == "domain":
         return domain_incremental(data, settings.tasks)
     return data_incremental(data, settings.tasks, settings.seed)
@@ -172,7 +176,9 @@ class Job:
         scenario = make_scenario(data if labels is None else without(data, labels), settings)
         if settings.buffer_policy == "auto":
             settings = replace(settings, buffer_policy="reservoir" if data.classes else "balanced")
-        training = Training(scenario, method, settings, self.backbone, world)
+        training = Training(
+            scenario, method, settings, self.backbone, world, named_detector(settings.boundaries)
+        )
         training.learner.state_dict()  # refuses a method whose state can't be saved
         config = {
             "settings": asdict(settings),

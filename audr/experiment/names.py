@@ -28,11 +28,22 @@ METHODS = {
     "ewc": "a penalty on moving weights to which earlier losses were sensitive",
     "cassle": "distillation from the encoder as it was when the task began",
     "pnn": "a frozen column for each task; needs to be told the task",
+    "cpg": "each task owns a part of one growing network; needs to be told the task",
+    "mas": "a penalty on moving weights to which the features were sensitive",
+    "task-free": "the same whenever the loss has settled, with a few hard images kept",
+    "bgd": "an uncertainty for each weight sets its learning rate",
+    "curl": "a growing mixture of autoencoders that rehearses its own samples",
+    "reptile": "keep only part of the way after every few steps",
+    "mer": "the same over lists of new and remembered batches",
+    "oml": "train the encoder through a few steps of its heads",
+    "meta-cl": "an optimiser that is learnt on the first task",
+    "what-how": "bgd on the loss after adapting to the previous batch",
     "multitask": "all tasks at once, for the same number of steps",
 }
 
 BACKBONE_NAMES = {
     "small": "four convolutions, for small images on a CPU",
+    "mlp": "two linear layers, for permuted pixels",
     "resnet18": "the paper's ResNet-18, for 32 or 64 pixels",
     "resnet18-imagenet": "ResNet-18 for photos, pretrained on ImageNet",
     "torchvision/NAME": "any of torchvision's classifiers, such as torchvision/resnet50",
@@ -53,7 +64,9 @@ DATA = {
 def named_method(name: str, settings: Settings) -> "Method":
     "A new method object for one of `METHODS`."
     from audr.control.variants import chosen_controller
-    from audr.methods import cassle, der, mixup, penalties, pnn, replay
+    from audr.meta import mer, meta_cl, oml, reptile, what_how
+    from audr.methods import cassle, cpg, der, mas, mixup, penalties, pnn, replay
+    from audr.taskfree import bgd, curl, hard_buffer
     from audr.training import controllers, method
 
     makers: dict[str, Callable[[], Method]] = {
@@ -68,6 +81,16 @@ def named_method(name: str, settings: Settings) -> "Method":
         "ewc": penalties.EWC,
         "cassle": cassle.CaSSLe,
         "pnn": pnn.PNN,
+        "cpg": cpg.CPG,
+        "mas": mas.MAS,
+        "task-free": hard_buffer.TaskFree,
+        "bgd": bgd.Bayesian,
+        "curl": curl.CURL,
+        "reptile": reptile.Reptile,
+        "mer": mer.MER,
+        "oml": oml.OML,
+        "meta-cl": meta_cl.MetaCL,
+        "what-how": what_how.WhatHow,
         "multitask": method.Multitask,
     }
     return makers[name]()

@@ -128,6 +128,9 @@ def save_encoder_and_pictures(training: Training, folder: Path) -> None:
     save_encoder(folder / "encoder.safetensors", training.learner)
     if neighbours is not None and neighbours.dtype == torch.uint8 and neighbours.shape[2] in (1, 3):
         write_png(folder / "neighbours.png", contact_sheet(neighbours))
+        with seeded(stream(0, 0, "samples"), training.learner.device):
+            if (samples := training.learner.owner("samples").samples(training.learner)) is not None:
+                write_png(folder / "samples.png", contact_sheet(samples))
 
 
 def finish(run: Prepared, folder: Path) -> None:

@@ -198,7 +198,7 @@ def changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
 
 # %% ../../nbs/83b_runs.ipynb #11
 _OWN = re.compile(
-    r"results\.json|checkpoint\.pt|metrics\.csv|report\.html|neighbours\.png|error\.txt"
+    r"results\.json|checkpoint\.pt|metrics\.csv|report\.html|(neighbours|samples)\.png|error\.txt"
     r"|evaluations\.json|(untrained|encoder(-task\d+)?)\.safetensors|seen\.npy|undo|updating|tensorboard"
 )
 

@@ -37,11 +37,16 @@ from ..training.settings import RUNTIME, UPDATE
 def _job(run: Run, data: Any, options: dict[str, Any]) -> Job:
     if unknown := [name for name in options if name not in (*UPDATE, "backbone")]:
         raise UserError(f"An update can't change {unknown[0]!r}. It takes: {', '.join(UPDATE)}.")
+    if run.settings["objective"] == "supervised":
+        raise UserError(
+            f"{run.folder} is a classifier, and an update has no labels to train it on."
+        )
     for part in ("method", "backbone"):
         if run.config[f"{part}_code"] and part not in options:
             raise UserError(f"The run's {part} is yours ({run.settings[part]}). Give it again.")
     kept = {name: value for name, value in run.settings.items() if name not in RUNTIME}
     as_one_task = {"layout": "flat", "scenario": "data", "tasks": 1, "class_order": "label"}
+    as_one_task |= {"stream": None, "boundaries": "given", "eval_every": None}
     all_images = {"per_class": None, "max_images": None, "validation": 0.0, "probe": False}
     budget = {
         "max_steps": kept["max_steps"] or 1000,
@@ -78,6 +83,7 @@ _STATE = [
     "encoder.safetensors",
     "metrics.csv",
     "neighbours.png",
+    "samples.png",
     "seen.npy",
     "results.json",
 ]
@@ -119,8 +125,17 @@ def _results(run: Run, prepared: Prepared, work: Path, skipped: int) -> dict[str
     }
     record |= {"before": found["untrained"]["label_free"], "after": found["label_free"][-1]}
     record |= {"labelled": on_labels(prepared, **encoders)}
-    outdated = dict.fromkeys(["accuracy", "all_class_accuracy", "forgetting", "probe_accuracy"])
-    totals = {key: found[key] for key in ("steps", "stored_images")}
+    outdated = dict.fromkeys(
+        [
+            "accuracy",
+            "all_class_accuracy",
+            "forgetting",
+            "probe_accuracy",
+            "unaided_accuracy",
+            "clusters",
+        ]
+    )
+    totals = {key: found[key] for key in ("steps", "stored_images", "extra_bytes")}
     totals |= {"train_seconds": run.train_seconds + found["train_seconds"]}
     return (
         run.results

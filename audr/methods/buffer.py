@@ -7,9 +7,11 @@ __all__ = ['reservoir', 'fair_share', 'Memory']
 
 # %% ../../nbs/40_buffer.ipynb #3
 import numpy as np
+import torch
 from torch import Tensor
 
 from ..data.randomness import send, stream
+from ..models.objective import Views
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
@@ -41,10 +43,12 @@ class Memory(Method):
     "The buffer that all rehearsal methods of a run share."
 
     parallel = True  # every rank sees the whole raw batch, and makes the same draws
+    needs_boundaries = False
 
     def setup(self, learner: Learner) -> None:
         capacity, example = learner.settings.buffer_size, learner.example
         self.images = example.new_zeros(capacity, *example.shape[1:])
+        self.answers = torch.zeros(capacity, dtype=torch.long, device=learner.device)
         self.tasks: list[int] = []  # the task of each filled slot
         self.open, self.seen = list(range(capacity)), 0  # the reservoir's slots, and its count
 
@@ -58,11 +62,18 @@ class Memory(Method):
         "`count` of `slots` in random order, with repeats only if there are too few."
         return send(np.resize(rng.permutation(slots), count), self.images.device)
 
+    def recall(self, learner: Learner, slots: Tensor, purpose: str) -> Views:
+        "New views of the images in `slots`."
+        return learner.views(
+            self.images.index_select(0, slots), purpose, self.answers.index_select(0, slots)
+        )
+
     def batch(self, learner: Learner, step: Step) -> None:
         if self.tasks:
             filled = np.arange(len(self.tasks))
             step.notes["slots"] = slots = self.draw(step.random("recall"), len(step.images), filled)
             step.remembered = self.images.index_select(0, slots)
+            step.remembered_answers = self.answers.index_select(0, slots)
 
     def after_step(self, learner: Learner, step: Step) -> None:
         first_epoch = learner.steps_in_task < learner.batches.per_epoch
@@ -74,6 +85,7 @@ class Memory(Method):
             kept[1] = np.take(self.open, kept[1])
             step.notes["kept"] = rows, slots = send(kept, learner.device)
             self.images.index_copy_(0, slots, step.images.index_select(0, rows))
+            self.answers.index_copy_(0, slots, step.answers.index_select(0, rows))
             tasks = np.resize(np.array(self.tasks, int), max(len(self.tasks), kept[1].max() + 1))
             tasks[kept[1]] = learner.task
             self.tasks = tasks.tolist()

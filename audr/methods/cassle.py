@@ -18,7 +18,7 @@ from ..training.method import Method, Step
 class CaSSLe(Method):
     "Predict the projections of the network as it was when the task began."
 
-    parallel = True
+    parallel = self_supervised_only = True
 
     def setup(self, learner: Learner) -> None:
         size = learner.settings.projection_size

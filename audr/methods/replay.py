@@ -22,11 +22,12 @@ class Replay(Method):
 
     def batch(self, learner: Learner, step: Step) -> None:
         memory = learner.part(Memory)
-        earlier = np.flatnonzero(np.array(memory.tasks) < learner.task)
+        unmarked = learner.settings.boundaries == "none"
+        earlier = np.flatnonzero((np.array(memory.tasks) < learner.task) | unmarked)
         if len(earlier):
             count = max(1, round(learner.settings.replay_share * len(step.views[0])))
             slots = memory.draw(step.random("replay"), count * learner.world.size, earlier)
-            old = step.augment(memory.images.index_select(0, slots), "replay views")
+            old = memory.recall(learner, slots, "replay views")
             first, second = (torch.cat([o, new[count:]]) for o, new in zip(old, step.views))
             step.views = first, second
 

@@ -9,7 +9,7 @@ __all__ = ['correlation', 'barlow_loss', 'BarlowTwins']
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .objective import Heads, Objective, Views
+from .objective import Heads, Objective, Output, Views
 
 # %% ../../nbs/23_barlow.ipynb #5
 def correlation(z1: Tensor, z2: Tensor) -> Tensor:
@@ -36,6 +36,10 @@ class BarlowTwins(Objective):
 
     def losses(self, z1: Tensor, z2: Tensor, views: Views) -> Tensor:
         return barlow_loss(self.world.gather(z1), self.world.gather(z2)).expand(len(z1))
+
+    def hardness(self, output: Output) -> Tensor:
+        z1, z2 = (F.batch_norm(z, None, None, training=True) for z in output.projections)
+        return (z1 - z2).square().mean(dim=1)
 
     def distance(self, prediction: Tensor, target: Tensor) -> Tensor:
         return 0.1 * barlow_loss(self.world.gather(prediction), self.world.gather(target))

@@ -30,7 +30,7 @@ def trail(copy: nn.Module, original: nn.Module, rate: float) -> None:
 class BYOL(SimSiam):
     "Each view predicts the other's projection under a trailing copy of the network."
 
-    reward_scale = 0.25
+    reward_scale, lowest_loss = 0.25, 0.0
 
     def __init__(self, backbone: nn.Module, features: int, heads: Heads) -> None:
         super().__init__(backbone, features, heads)

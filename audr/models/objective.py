@@ -60,6 +60,7 @@ class Objective(nn.Module):
     "A backbone with a projector. Subclasses define `losses` and `distance`."
 
     reward_scale = 1.0  # brings the loss to about the size of SimSiam's
+    lowest_loss = 0.0
     bf16 = False
     world: World = ALONE
 
@@ -73,8 +74,9 @@ class Objective(nn.Module):
     def run(self, network: nn.Module, inputs: Tensor) -> Tensor:
         return run_at(self.bf16, network, inputs)
 
-    def forward(self, first: Tensor, second: Tensor) -> Output:
-        features = self.run(self.backbone, first), self.run(self.backbone, second)
+    def forward(self, first: Tensor, second: Tensor, features: Views | None = None) -> Output:
+        "If the views' `features` are known already, only the heads run."
+        features = features or (self.run(self.backbone, first), self.run(self.backbone, second))
         z1, z2 = self.run(self.projector, features[0]), self.run(self.projector, features[1])
         return Output(features, (z1, z2), self.losses(z1, z2, (first, second)))
 
@@ -85,6 +87,10 @@ class Objective(nn.Module):
     def distance(self, prediction: Tensor, target: Tensor) -> Tensor:
         "How far predictions are from fixed targets, in this objective's terms. For distillation."
         return 2 - 2 * cosine(prediction, target).mean()
+
+    def hardness(self, output: Output) -> Tensor:
+        "A number for each image that is higher where the model does worse."
+        return output.losses
 
     def after_step(self, progress: float) -> None:
         "Called after each optimiser step, with the share of the task that is done."

@@ -19,6 +19,8 @@ def simsiam_loss(p1: Tensor, p2: Tensor, z1: Tensor, z2: Tensor) -> Tensor:
 class SimSiam(Objective):
     "Each view predicts the other's projection."
 
+    lowest_loss = -1.0
+
     def __init__(self, backbone: nn.Module, features: int, heads: Heads) -> None:
         super().__init__(backbone, features, heads)
         self.predictor = head(heads.projection_size, heads.predictor_width, heads.projection_size)

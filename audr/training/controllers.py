@@ -100,4 +100,6 @@ class Steered(Method):
     def clash(self, other: Method) -> str | None:
         if isinstance(other, Steered) and self.controller.acts and other.controller.acts:
             return "a step has one action, and each would choose its own"
+        if other.own_step and type(self.controller).trainable is not Controller.trainable:
+            return "a learnable value needs one plain backward pass in each step"
         return super().clash(other)

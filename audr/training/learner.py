@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call
+from torch.utils._pytree import tree_leaves
 
 from ..data.augment import Augment, usual_views
 from ..data.pixels import Images, as_float
 from ..data.randomness import seeded, send, stream
 from ..data.shards import ALONE, World
-from ..errors import UserError
 from ..models.backbones import batch_norms, prepare, statistics_kept
 from ..models.barlow import BarlowTwins
 from ..models.byol import BYOL
@@ -28,8 +28,9 @@ from ..models.optimisers import make_optimiser, rate_factor
 from ..models.pretrained import make_backbone
 from ..models.simclr import SimCLR
 from ..models.simsiam import SimSiam
+from ..models.supervised import Supervised
 from .devices import pick_compiler, pick_device, pick_precision
-from .method import Method, Step, unstack
+from .method import Method, Step, check_fit, unstack
 from .settings import Settings
 
 # %% ../../nbs/38_learner.ipynb #6
@@ -43,6 +44,8 @@ class Batches:
     steps: int
     seed: int = 0
     task: int = 0
+    answers: Tensor | None = None  # one for each of `images`, under the supervised objective
+    ordered: bool = False  # take `rows` as they come, as a stream does
 
     def __post_init__(self) -> None:
         self.per_epoch = len(self.rows) // self.size
@@ -51,14 +54,21 @@ class Batches:
     def __len__(self) -> int:
         return self.steps
 
-    def __getitem__(self, number: int) -> Tensor:
+    def rows_of(self, number: int) -> Tensor:
         if not 0 <= number < self.steps:
             raise IndexError(number)
         epoch, place = divmod(number, self.per_epoch)
-        if epoch != self._epoch:
+        if epoch != self._epoch and not self.ordered:
             shuffled = stream(self.seed, epoch, f"task {self.task}").permutation(self.rows.numpy())
-            self._epoch, self._order = epoch, send(shuffled, self.images.device)
-        return self.images.index_select(0, self._order[place * self.size :][: self.size])
+            self._epoch, self._order = epoch, torch.from_numpy(shuffled)
+        return self._order[place * self.size :][: self.size]
+
+    def __getitem__(self, number: int) -> Tensor:
+        return self.images.index_select(0, send(self.rows_of(number), self.images.device))
+
+    def answers_of(self, number: int) -> Tensor:
+        rows = self.rows_of(number)
+        return torch.zeros_like(rows) if self.answers is None else self.answers[rows]
 
 # %% ../../nbs/38_learner.ipynb #9
 OBJECTIVES = {"simsiam": SimSiam, "barlow": BarlowTwins, "simclr": SimCLR, "byol": BYOL}
@@ -66,7 +76,7 @@ OBJECTIVES = {"simsiam": SimSiam, "barlow": BarlowTwins, "simclr": SimCLR, "byol
 
 def make_augment(settings: Settings, example: Tensor) -> Augment | None:
     "The usual recipe with the settings' changes. Inputs that aren't bytes get no augmentation."
-    if example.dtype != torch.uint8:
+    if example.dtype != torch.uint8 or not settings.augment:
         return None
     usual = usual_views(example.shape[1], max(example.shape[2:]))
     given = {name: getattr(settings, name) for name in asdict(usual)}
@@ -74,7 +84,7 @@ def make_augment(settings: Settings, example: Tensor) -> Augment | None:
 
 
 def make_model(
-    settings: Settings, example: Tensor, backbone: nn.Module | None
+    settings: Settings, example: Tensor, backbone: nn.Module | None, output_heads: Tensor | None
 ) -> tuple[Objective, int]:
     "The model on the CPU, around a copy of `backbone` if one is given, and its number of features."
     if backbone is None:
@@ -83,10 +93,17 @@ def make_model(
     for norm in batch_norms(backbone) if settings.fixed_statistics else []:
         norm.eval()
     features = prepare(backbone, as_float(example.cpu()))
+    if output_heads is not None:
+        squared = settings.label_loss == "squared"
+        return Supervised(backbone, features, output_heads, squared), len(output_heads)
     heads = Heads(**{each.name: getattr(settings, each.name) for each in fields(Heads)})
     return OBJECTIVES[settings.objective](backbone, features, heads), features
 
 # %% ../../nbs/38_learner.ipynb #11
+def _bytes(module: nn.Module) -> int:
+    return sum(leaf.nbytes for leaf in tree_leaves(module.state_dict()) if isinstance(leaf, Tensor))
+
+# %% ../../nbs/38_learner.ipynb #12
 Part = TypeVar("Part", bound=Method)
 
 
@@ -103,25 +120,22 @@ class Learner(nn.Module):
         backbone: nn.Module | None = None,
         world: World = ALONE,
         steps: int = 0,
+        output_heads: Tensor | None = None,  # under the supervised objective
     ) -> None:
         super().__init__()
         self.settings, self.world, self.device = settings, world, pick_device(settings.device)
         self.example, self.augment = example.to(self.device), make_augment(settings, example)
         self.task, self.steps, self.steps_in_task, self.in_task = -1, 0, 0, False
         with seeded(stream(settings.seed, 0, "weights")):
-            model, self.feature_size = make_model(settings, example, backbone)
-        self.model = model.to(self.device)
+            model, self.feature_size = make_model(settings, example, backbone, output_heads)
+        self.model, self._model_bytes = model.to(self.device), _bytes(model)
         self.precision = pick_precision(settings.precision, self.device)
         model.world, model.bf16 = world, self.precision == "bf16"
         self._planned_steps = steps
         self._compile()
         self.parts = unstack(deepcopy(method))  # a copy, so that the caller's can be used again
         self.methods = nn.ModuleList(self.parts)  # the same, for `state_dict`
-        if world.size > 1 and (alone := [part for part in self.parts if not part.parallel]):
-            raise UserError(
-                f"{type(alone[0]).__name__} can't run data-parallel. Run it in one process, or "
-                "set `parallel = True` on it if its hooks keep every rank alike."
-            )
+        check_fit(self.parts, settings, world.size)
         rule = settings.learning_rate, settings.weight_decay, settings.momentum
         self.optimiser = make_optimiser(settings.optimiser, list(model.parameters()), *rule)
         self._call("setup")
@@ -140,9 +154,9 @@ class Learner(nn.Module):
 
         random = partial(stream, settings.seed, self.steps)
         with seeded(random(f"torch on rank {self.world.rank}"), self.device):
-            images = send(batches[done], self.device)
-            current = self.views(images, "views")
-            step = Step(self.steps, images, current, current, random, self.views)
+            images, answers = self.raw(done)
+            current = self.views(images, "views", answers)
+            step = Step(self.steps, images, answers, current, current, random, self.views)
             for part in self.parts:
                 part.batch(self, step)
             self.owner("update").update(self, step, partial(self.loss_on, step))
@@ -181,11 +195,20 @@ class Learner(nn.Module):
         self.batches, self.task, self.steps_in_task, self.in_task = batches, self.task + 1, 0, True
         self._call("start_task")
 
-    def end_task(self) -> None:
+    def end_task(self, recent: Batches | None = None) -> None:
+        "In a stream, the hooks see only the `recent` batches."
+        self.batches = recent or self.batches
         self.optimiser.zero_grad()  # they may live in a CUDA graph's memory, which hooks reuse
         self.world.agree(self.model.buffers())  # each rank has its own BatchNorm averages
         self._call("end_task")
         self.in_task = False
+
+    def mark_boundary(self, recent: Batches) -> None:
+        "End a task in the middle of a stream, and start the next."
+        whole, done = self.batches, self.steps_in_task
+        self.end_task(recent)
+        self.start_task(whole)
+        self.steps_in_task = done
 
     def _compile(self) -> None:
         compiled = pick_compiler(self.settings.compile, self.device, self._planned_steps)
@@ -209,15 +232,30 @@ class Learner(nn.Module):
 
     # For methods to use
 
-    def views(self, images: Tensor, purpose: str) -> Views:
-        "Two views of this rank's share of `images`."
-        mine = self.world.shard(images)
+    def raw(self, number: int) -> tuple[Tensor, Tensor]:
+        "The images and answers of one of the task's batches."
+        return send(self.batches[number], self.device), send(
+            self.batches.answers_of(number), self.device
+        )
+
+    def views(self, images: Tensor, purpose: str, answers: Tensor | None = None) -> Views:
+        "Two views of this rank's share of `images`; if supervised, one view and its targets."
+        mine, model = self.world.shard(images), self.model
         if self.augment is None:
-            return mine, mine
-        rng = stream(self.settings.seed, self.steps, purpose)
-        table = send(self.augment.draw(rng, len(images), *images.shape[2:]), self.device)
-        first, second = (self._apply_views(mine, self.world.shard(rows)) for rows in table)
-        return first, second
+            made = iter([as_float(mine)] * 2)
+        else:
+            rng = stream(self.settings.seed, self.steps, purpose)
+            table = send(self.augment.draw(rng, len(images), *images.shape[2:]), self.device)
+            made = (self._apply_views(mine, self.world.shard(rows)) for rows in table)
+        if isinstance(model, Supervised) and answers is not None:
+            return next(made), model.targets(self.world.shard(answers))
+        return next(made), next(made)
+
+    def views_of(self, number: int, purpose: str) -> Views:
+        "New views of one of the task's batches, for a hook between steps. Numbers wrap round."
+        torch.compiler.cudagraph_mark_step_begin()
+        images, answers = self.raw(number % len(self.batches))
+        return self.views(images, f"{purpose} {number}", answers)
 
     def peek(self, views: Views) -> Output:
         "An extra forward pass of the model that leaves BatchNorm's averages alone."
@@ -241,6 +279,15 @@ class Learner(nn.Module):
     def owner(self, hook: str) -> Method:
         "The one method in charge of `update` or `encoder_for`."
         return next((part for part in self.parts if part.overrides(hook)), self.parts[0])
+
+    def encoder(self) -> nn.Module:
+        "The run's product: the backbone, or the network that a method puts in its place."
+        offered = self.owner("encoder_for").encoder_for(self, None)
+        return self.model.backbone if offered is None else offered
+
+    def extra_bytes(self) -> int:
+        "The size of all that the methods keep, and of any growth of the model."
+        return _bytes(self) - self._model_bytes
 
     # Saving and restoring
 

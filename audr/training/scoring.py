@@ -17,10 +17,12 @@ from ..data.pixels import Images
 from ..data.randomness import stream
 from ..data.scenarios import Scenario, Task
 from ..evaluation.collapse import diversity, warn_of_collapse
-from ..evaluation.knn import nearest
-from ..evaluation.protocol import Features, encode, pixel_baseline
+from ..evaluation.knn import nearest, purity
+from ..evaluation.metrics import mean
+from ..evaluation.protocol import Features, Predictions, encode, pixel_baseline
 from ..models.backbones import evaluating
 from ..models.objective import cosine
+from ..models.supervised import Answers
 from .learner import Learner
 
 # %% ../../nbs/38b_scoring.ipynb #5
@@ -59,11 +61,19 @@ def _bounded(scenario: Scenario) -> Scenario:
 class Scorer:
     "Fills `scores` for a learner. It changes nothing in the learner."
 
-    def __init__(self, scenario: Scenario, learner: Learner) -> None:
-        self.scenario, self.learner = _bounded(scenario), learner
-        self.scores: dict[str, Any] = {"accuracy_matrix": [], "label_free": []}
+    def __init__(
+        self, scenario: Scenario, learner: Learner, answers: Answers | None = None
+    ) -> None:
+        self.whole, self.scenario, self.learner, self.answers = (
+            scenario,
+            _bounded(scenario),
+            learner,
+            answers,
+        )
+        self.scores: dict[str, Any] = {"accuracy_matrix": [], "label_free": [], "curve": []}
         self.marks: Tensor | None = None  # the buffer's features when the task began
         self.neighbours: Tensor | None = None
+        self.counted: list[int] = []  # the learner's own number for each task that has ended
 
     def before_training(self) -> None:
         found, learner = self._features(self.learner.model.backbone), self.learner
@@ -71,44 +81,85 @@ class Scorer:
         untrained = pixels = {"accuracy": None, "all_class_accuracy": None, "tasks": tasks}
         if self.scenario.data.classes:
             untrained = found.summary()
+        if self.scenario.data.classes and self.answers is None:
             pixels = pixel_baseline(self.scenario, learner.settings.k, learner.device)
         self.scores["untrained"] = untrained | {"label_free": self._label_free(found)}
         self.scores["pixels"] = pixels
 
+    def along_the_way(self) -> None:
+        "Add a point to the curve."
+        shared = self._features(self.learner.encoder())
+        point: dict[str, Any] = {"step": self.learner.steps, "accuracy": mean(self._row(shared))}
+        point["all_class_accuracy"] = shared.on_all_classes() if self._serves_all() else None
+        self.scores["curve"].append(point | diversity(shared.bank))
+
     def after_task(self, last: bool) -> None:
+        "Add a row to the accuracy matrix."
         learner, scores = self.learner, self.scores
-        shared = self._features(learner.model.backbone)
-
-        def features_for(task: int | None) -> Features | None:
-            encoder = learner.owner("encoder_for").encoder_for(learner, task)
-            if encoder is None or not self.scenario.data.classes:
-                return None
-            return shared if encoder is learner.model.backbone else self._features(encoder)
-
-        tasks = enumerate(self.scenario.tasks)
-        scores["accuracy_matrix"].append(
-            [(f := features_for(n)) and f.on_task(task) for n, task in tasks]
-        )
+        shared = self._features(learner.encoder())
+        self.counted.append(learner.task)
+        scores["accuracy_matrix"].append(self._row(shared))
         scores["label_free"].append(now := self._label_free(shared))
-        if min(shared.bank.shape) >= 16:
-            warn_of_collapse(now, scores["untrained"]["label_free"], f"in task {learner.task + 1}")
+        if min(shared.bank.shape) >= 16 and self.answers is None:
+            warn_of_collapse(now, scores["untrained"]["label_free"], f"in task {len(self.counted)}")
         if last:
-            found = features_for(None)
-            scores["all_class_accuracy"] = found and found.on_all_classes()
+            whole = self._serves_all()
+            scores["all_class_accuracy"] = shared.on_all_classes() if whole else None
             scores["probe_accuracy"] = (
-                found.by_probe() if found and learner.settings.probe else None
+                shared.by_probe() if whole and learner.settings.probe else None
             )
-            self.neighbours = shared.neighbours()
+            scores["unaided_accuracy"] = mean(map(shared.on_task, self.scenario.tasks))
+            scores["clusters"], self.neighbours = self._clusters(), shared.neighbours()
+
+    def _serves_all(self) -> bool:
+        offered = self.learner.owner("encoder_for").encoder_for(self.learner, None)
+        return bool(self.scenario.data.classes) and offered is not None
+
+    def _row(self, shared: Features) -> list[float | None]:
+        row = []
+        for number, task in enumerate(self.scenario.tasks):
+            encoder = self._encoder_for(number) if len(task.test) else None
+            own = encoder is not None and encoder is not self.learner.encoder()
+            found = self._features(encoder) if encoder is not None and own else shared
+            row.append(None if encoder is None else found.on_task(task))
+        return row
+
+    def _encoder_for(self, task: int) -> nn.Module | None:
+        learner, adapter = self.learner, self.learner.owner("adapted")
+        if adapter.overrides("adapted"):
+            rows = self.whole.tasks[task].train
+            rows = rows[_spaced(learner.settings.batch_size, len(rows))]
+            answers = None if self.answers is None else self.answers.train[rows].to(learner.device)
+            images = self.whole.data.train.images[rows].to(learner.device)
+            return adapter.adapted(learner, learner.views(images, "context", answers))
+        # In a stream the learner counts tasks in its own way, and later ones have no number yet.
+        numbers = [*self.counted, *[learner.task] * learner.in_task]
+        number = numbers[task] if task < len(numbers) else learner.task + 1
+        return learner.owner("encoder_for").encoder_for(learner, number)
+
+    def _clusters(self) -> dict[str, float] | None:
+        encoder: Any = self.learner.encoder()
+        if not (hasattr(encoder, "cluster") and self.scenario.data.classes):
+            return None
+        with evaluating(encoder):
+            found = encode(
+                encoder.cluster, self.scenario.data.test.images, self.learner.device
+            ).cpu()
+        return {
+            "accuracy": purity(found, self.scenario.data.test.labels),
+            "count": len(found.unique()),
+        }
 
     def _encode(self, images: Images, encoder: nn.Module | None = None) -> Tensor:
-        encoder = self.learner.model.backbone if encoder is None else encoder
+        encoder = self.learner.encoder() if encoder is None else encoder
         with evaluating(encoder):
             return encode(partial(self.learner.model.run, encoder), images, self.learner.device)
 
     def _features(self, encoder: nn.Module) -> Features:
         data = self.scenario.data
         bank, queries = (self._encode(split.images, encoder) for split in (data.train, data.test))
-        return Features(self.scenario, bank, queries, self.learner.settings.k)
+        found = self.scenario, bank, queries, self.learner.settings.k
+        return Features(*found) if self.answers is None else Predictions(*found, self.answers)
 
     def _label_free(self, found: Features) -> dict[str, float | None]:
         learner, images = self.learner, self.scenario.data.train.images

@@ -30,6 +30,7 @@ OBJECTIVE_NAMES = {
     "barlow": "Barlow Twins: correlate the views, coordinate by coordinate",
     "simclr": "each view picks its partner out of the batch; the fastest to start",
     "byol": "one view predicts the other under a trailing copy of the network",
+    "supervised": "a classifier that trains on the labels, to check methods as they were published",
 }
 _TINY = 1e-12  # as a lower limit: any number above 0
 
@@ -42,7 +43,7 @@ class Settings:
     method: str = _setting("audr", "a name from `audr list`, A+B, or file.py:Class")
     data: str = _setting("sample", "a name from `audr list`, or a folder")
     preset: str = _setting("quick", "the defaults for all other settings")
-    objective: str = _setting("simclr", "the self-supervised loss", *OBJECTIVE_NAMES)
+    objective: str = _setting("simclr", "the loss", *OBJECTIVE_NAMES)
     backbone: str = _setting("small", "the encoder: a name from `audr list`")
     pretrained: bool = _setting(True, "start from the backbone's published weights, if it has any")
     fixed_statistics: bool | None = _setting(
@@ -54,7 +55,33 @@ class Settings:
     layout: str = _setting(
         "auto", "what a folder's subfolders mean", "auto", "flat", "classes", "tasks", "domains"
     )
-    scenario: str = _setting("auto", "what the tasks are cut by", "auto", "class", "domain", "data")
+    scenario: str = _setting(
+        "auto",
+        "what the tasks are cut by",
+        "auto",
+        "class",
+        "domain",
+        "data",
+        "permuted",
+        "rotated",
+    )
+    stream: str | None = _setting(
+        None,
+        "hide the tasks in a stream, of one pass unless --epochs is set",
+        "abrupt",
+        "blurred",
+        "recurring",
+    )
+    boundaries: str = _setting(
+        "auto",
+        "who says that a task has ended; auto is none in a stream",
+        "auto",
+        "given",
+        "none",
+        "plateau",
+        "bocpd",
+        "gp",
+    )
     tasks: int | None = _setting(None, "number of tasks; unset, the data set's usual", 1)
     class_order: str = _setting("label", "label, random, or all classes with commas between")
     per_class: int | None = _setting(None, "most training images of each class", 1)
@@ -65,7 +92,7 @@ class Settings:
     # Optimisation
     epochs: int = _setting(12, "passes over each task", 1)
     max_steps: int | None = _setting(None, "most steps on one task", 1)
-    batch_size: int = _setting(128, "images in a step, over all devices", 2)
+    batch_size: int = _setting(128, "images in a step, over all devices", 1)
     optimiser: str = _setting("adamw", "how weights are updated", "adamw", "sgd", "lars")
     learning_rate: float = _setting(6e-3, "the optimiser's full rate", _TINY)
     weight_decay: float = _setting(1e-2, "the optimiser's weight decay", 0)
@@ -78,8 +105,11 @@ class Settings:
     projection_size: int = _setting(256, "the projector's output", 2)
     predictor_width: int = _setting(64, "the predictor's hidden layer (simsiam, byol)", 1)
     temperature: float = _setting(0.3, "SimCLR's temperature", _TINY)
+    heads: str = _setting("shared", "supervised: one head, or one for each task", "shared", "task")
+    label_loss: str = _setting("cross-entropy", "supervised: the loss", "cross-entropy", "squared")
 
     # Views: what is unset follows the usual recipe for the images
+    augment: bool = _setting(True, "make random views, which every objective but supervised needs")
     crop: float | None = _setting(None, "smallest share of the area in a crop", 0.01, 1)
     flip: float | None = _setting(None, "chance of a mirror image", 0, 1)
     rotation: float | None = _setting(None, "largest turn, in degrees", 0, 180)
@@ -105,6 +135,15 @@ class Settings:
     ewc_weight: float = _setting(10.0, "weight of EWC's penalty", 0)
     cassle_weight: float = _setting(1.0, "weight of CaSSLe's distillation", 0)
     cassle_width: int = _setting(256, "the hidden layer of CaSSLe's predictor", 1)
+    mas_weight: float = _setting(0.01, "weight of the penalty of MAS and Task-Free", 0)
+    mas_importance: str = _setting(
+        "image", "what MAS takes absolute gradients of", "image", "batch"
+    )
+    cpg_sparsity: float = _setting(0.6, "share of a task's weights that CPG releases", 0, 0.99)
+    cpg_floor: float = _setting(
+        0.25, "CPG grows when less than this share of weights is free", 0, 1
+    )
+    cpg_limit: float = _setting(2.0, "CPG's largest size, as a multiple of its first", 1, 16)
 
     # AUDR's controller
     actions: int = _setting(10, "number of actions, evenly spaced from 0 to 1", 2, 256)
@@ -121,7 +160,46 @@ class Settings:
     discount: float = _setting(0.99, "the weight of future rewards", 0, 1)
     target_momentum: float = _setting(0.01, "how fast the target Critic follows", 0, 1)
 
+    # Task-free methods
+    plateau_window: int = _setting(10, "steps over which a plateau is judged", 2)
+    plateau_mean: float = _setting(
+        0.8, "highest mean of a plateau, as a share of the first loss", 0
+    )
+    plateau_variance: float = _setting(3e-4, "highest variance of that share on a plateau", 0)
+    repeats: int = _setting(2, "Task-Free's steps on each batch", 1)
+    hard_buffer: int = _setting(8, "images of high loss that Task-Free keeps", 1)
+    bgd_std: float = _setting(0.02, "BGD's first standard deviation of each weight", _TINY)
+    bgd_rate: float = _setting(10.0, "BGD's factor on the step of the mean", _TINY)
+    bgd_samples: int = _setting(2, "BGD's draws of the weights in a step", 1)
+    bgd_scale: float | None = _setting(
+        None, "BGD's factor on the loss; unset, by the batch size", _TINY
+    )
+    curl_components: int = _setting(20, "most components of CURL's mixture", 1, 256)
+    curl_threshold: float | None = _setting(
+        None, "nats below which CURL calls an image new; unset, adaptive", -1e9, 0
+    )
+    curl_replay: bool = _setting(True, "CURL rehearses its own samples")
+
+    # Meta-continual methods
+    reptile_steps: int = _setting(4, "steps after which Reptile interpolates", 1)
+    reptile_rate: float = _setting(
+        0.5, "share of the way that Reptile keeps, and MER of each list", 0, 1
+    )
+    mer_rate: float = _setting(0.3, "rate of MER's SGD steps", _TINY)
+    mer_lists: int = _setting(1, "MER's lists for each batch", 1)
+    mer_recalls: int = _setting(2, "remembered batches in each of MER's lists", 1)
+    mer_across: float = _setting(1.0, "share of the way that MER keeps after all lists", 0, 1)
+    inner_steps: int = _setting(1, "What & How's steps on its context", 0)
+    inner_rate: float = _setting(0.03, "rate of the inner steps of OML and What & How", 0)
+    meta_gradient: str = _setting(
+        "first-order", "What & How's gradient", "first-order", "exact", "reptile"
+    )
+    oml_pieces: int = _setting(4, "parts of a batch that OML's heads learn in turn", 1)
+    meta_cl_rate: float = _setting(0.1, "rate of the learnt optimiser's steps", _TINY)
+    meta_cl_steps: int = _setting(40, "steps that train the learnt optimiser", 0)
+
     # Evaluation
+    eval_every: int | None = _setting(None, "also score after every so many steps", 1)
     k: int = _setting(20, "neighbours in the kNN vote", 1)
     probe: bool = _setting(False, "also fit a linear probe over all classes at the end")
     keep_encoders: bool = _setting(False, "also save the encoder after each task")
@@ -147,8 +225,14 @@ class Settings:
             object.__setattr__(self, name, checked(name, getattr(self, name)))
         if self.fixed_statistics is None:
             object.__setattr__(self, "fixed_statistics", self.starts_pretrained)
+        if self.boundaries == "auto":
+            object.__setattr__(self, "boundaries", "none" if self.stream else "given")
         if self.p_min > self.p_max:
             raise UserError(f"--p-min ({self.p_min}) is above --p-max ({self.p_max}). Lower it.")
+
+    @property
+    def supervised(self) -> bool:
+        return self.objective == "supervised"
 
     @property
     def starts_pretrained(self) -> bool:
