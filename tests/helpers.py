@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 import time
@@ -41,6 +42,29 @@ def learner_in_second_task(name, images=None, **changes):
     learner.end_task()
     learner.start_task(Batches(images, rows, settings.batch_size, steps=100, task=1))
     return learner
+
+
+def through_a_file(snapshot):
+    torch.save(snapshot, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def assert_resumes_exactly(build, stops):
+    """Gives the training that was never stopped."""
+    whole, snapshots = build(), []
+    for pause, _ in enumerate(whole.run()):
+        if pause in stops:
+            snapshots.append(through_a_file(whole.snapshot()))
+    assert len(snapshots) == len(stops)
+    for snapshot in snapshots:
+        resumed = build()
+        resumed.restore(snapshot)
+        list(resumed.run())
+        ours, theirs = (t.learner.model.state_dict() for t in (resumed, whole))
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+        assert resumed.history.rows == whole.history.rows
+        assert resumed.results() | {"train_seconds": 0} == whole.results() | {"train_seconds": 0}
+    return whole
 
 
 def write_images(folder, images):

@@ -17,6 +17,7 @@ from audr.training.history import History
 from audr.training.learner import OBJECTIVES
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+ON_DEVICE = [name for name in METHODS if name not in ("task-free", "curl")]  # these watch the loss
 COLOURED = tiny_data().fitted((3, 32, 32)).train.images
 
 
@@ -61,18 +62,19 @@ def test_the_detector_of_host_reads_works():
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ON_DEVICE)
 def test_no_step_reads_from_the_device(name, objective):
     optimiser = "lars" if objective == "byol" else "adamw"
     learner = learner_in_second_task(name, COLOURED, objective=objective, optimiser=optimiser)
     history = History(10)
     with NoHostReads():
-        history.add(learner.step(), 1)
+        for _ in range(4 if name in ("audr-plus", "reptile") else 1):
+            history.add(learner.step(), 1)
     assert "loss" in history.sums
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ON_DEVICE)
 def test_no_step_waits_for_the_gpu(name):
     learner, history = learner_in_second_task(name, COLOURED, device="cuda"), History(10)
     learner.step()

@@ -1,12 +1,18 @@
 """Every method under every objective, alone and stacked, resumed and on awkward sizes."""
 
-import io
 import warnings
 from copy import deepcopy
 
 import pytest
 import torch
-from helpers import TINY, learner_in_second_task, method_named, tiny_data, tiny_scenario
+from helpers import (
+    TINY,
+    assert_resumes_exactly,
+    learner_in_second_task,
+    method_named,
+    tiny_data,
+    tiny_scenario,
+)
 from torch import nn
 
 import audr
@@ -21,6 +27,7 @@ from audr.training.learner import OBJECTIVES
 from audr.training.settings import OBJECTIVE_NAMES, Settings
 
 STACKS = ["lump+cassle", "replay+si+ewc", "lump+der", "pnn+audr", "pnn+cassle", "multitask+lump"]
+STACKS += ["audr-plus+mas", "lump+bgd", "replay+reptile"]
 
 
 def make(name, **changes):
@@ -28,29 +35,8 @@ def make(name, **changes):
     return Training(tiny_scenario(), method_named(name, settings), settings)
 
 
-def through_a_file(snapshot):
-    torch.save(snapshot, file := io.BytesIO())
-    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
-
-
-def assert_resumes_exactly(build, stops):
-    whole, snapshots = build(), []
-    for pause, _ in enumerate(whole.run()):
-        if pause in stops:
-            snapshots.append(through_a_file(whole.snapshot()))
-    assert len(snapshots) == len(stops)
-    for snapshot in snapshots:
-        resumed = build()
-        resumed.restore(snapshot)
-        list(resumed.run())
-        ours, theirs = (t.learner.model.state_dict() for t in (resumed, whole))
-        torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
-        assert resumed.history.rows == whole.history.rows
-        assert resumed.results() | {"train_seconds": 0} == whole.results() | {"train_seconds": 0}
-
-
 def test_every_objective_name_has_a_class():
-    assert list(OBJECTIVES) == list(OBJECTIVE_NAMES)
+    assert [*OBJECTIVES, "supervised"] == list(OBJECTIVE_NAMES)
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
@@ -58,10 +44,42 @@ def test_every_objective_name_has_a_class():
 def test_every_method_trains_under_every_objective(name, objective):
     sizes = {"projector_width": 24, "projection_size": 10, "predictor_width": 6}
     learner = learner_in_second_task(name, objective=objective, **sizes)
-    before = deepcopy(learner.model.projector[0].weight)
+    trained = learner.model.backbone if name == "curl" else learner.model.projector
+    before = deepcopy(weight := next(trained.parameters()))
     step = learner.step()
     assert all(value.isfinite() for value in step.log.values())
-    assert not torch.equal(before, learner.model.projector[0].weight)
+    assert not torch.equal(before, weight)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_trains_a_classifier_or_says_why_not(name):
+    options = {"objective": "supervised", "heads": "task", "augment": False}
+    if name in ("audr-plus", "cassle", "curl", "oml"):
+        with pytest.raises(audr.UserError, match="can't train a classifier"):
+            make(name, **options)
+    else:
+        run = audr.train(method=name, data=tiny_data(), **TINY | options)
+        assert 0 <= run.accuracy <= 100 and run.encoder()(tiny_data().test.images).shape == (80, 20)
+        assert "raw pixels" in repr(run) and (run.folder / "report.html").exists()
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_stops_resumes_reports_and_saves_what_it_scored(name, tmp_path):
+    options = TINY | {
+        "method": name,
+        "data": (data := tiny_data()),
+        "tasks": 3,
+        "precision": "fp32",
+    }
+    assert not audr.train(tmp_path, **options, max_minutes=1e-6).finished
+    run, whole = audr.train(tmp_path, **options), make(name, precision="fp32")
+    list(whole.run())
+    assert run.accuracy_matrix == whole.results()["accuracy_matrix"]
+    assert (tmp_path / "report.html").exists() and (tmp_path / "samples.png").exists() == (
+        name == "curl"
+    )
+    expected = whole.learner.encoder().eval()(data.test.images / 255)
+    torch.testing.assert_close(run.encoder()(data.test.images), expected)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +89,11 @@ def test_every_method_trains_under_every_objective(name, objective):
         ("audr", {"choice": "learnable", "optimiser": "sgd"}),
         ("audr-der", {"objective": "barlow", "reward_batch": 4}),
         ("replay+si+ewc", {"objective": "simsiam", "buffer_policy": "balanced"}),
+        ("task-free", {"plateau_window": 2, "plateau_mean": 9, "plateau_variance": 9}),
+        ("cpg", {"cpg_floor": 0.9}),
+        ("what-how", {"meta_gradient": "exact"}),
+        ("reptile", {"reptile_steps": 3}),
+        *((name, {}) for name in ("audr-plus", "mas", "bgd", "curl", "mer", "oml", "meta-cl")),
         ("pnn+cassle", {"objective": "byol", "optimiser": "lars", "schedule": "cosine"}),
     ],
 )
@@ -165,7 +188,9 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["lump+audr", "audr+audr-der", "pnn+der", "multitask+replay", "si+si"]
+    "name",
+    ["lump+audr", "audr+audr-der", "pnn+der", "multitask+replay", "si+si"]
+    + ["audr-plus+replay", "bgd+mer", "curl+lump", "cpg+si", "oml+der", "task-free+lump"],
 )
 def test_senseless_stacks_are_refused(name):
     with pytest.raises(audr.UserError, match="can't be stacked"):

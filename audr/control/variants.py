@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from .audr import ActorCritic
 from .reward import observe
-from ..training.controllers import Controller, Uniform
+from ..training.controllers import Constant, Controller, Uniform
 from ..training.learner import Learner
 from ..training.method import Step
 from ..training.settings import Settings
@@ -31,6 +31,10 @@ class Learnable(Controller):
         return list(self.parameters())
 
 
-def chosen_controller(settings: Settings) -> Controller:
-    "The controller that the setting `choice` asks for."
-    return {"uniform": Uniform, "learnable": Learnable}.get(settings.choice, ActorCritic)()
+def chosen_controller(settings: Settings, usual: type[Controller] = ActorCritic) -> Controller:
+    "The controller that the settings `constant` and `choice` ask for."
+    if settings.constant is not None:
+        return Constant(settings.constant)
+    if settings.choice == "argmax":
+        return ActorCritic()
+    return {"uniform": Uniform, "learnable": Learnable}.get(settings.choice, usual)()

@@ -22,6 +22,7 @@ METHODS = {
     "lump": "mixup with remembered images, at a ratio drawn from a Beta distribution",
     "uniform": "the same, at a ratio drawn uniformly from AUDR's actions",
     "audr": "the same, at a ratio chosen by an Actor-Critic, as published",
+    "audr-plus": "ours: a ratio for each image, a teacher, and a controller that learns",
     "der": "a penalty on the drift of remembered images' features",
     "audr-der": "the same, with its weight chosen by the Actor-Critic",
     "si": "a penalty on moving weights that lowered earlier losses",
@@ -63,6 +64,7 @@ DATA = {
 # %% ../../nbs/80_names.ipynb #7
 def named_method(name: str, settings: Settings) -> "Method":
     "A new method object for one of `METHODS`."
+    from audr.control import plus, probe_reward
     from audr.control.variants import chosen_controller
     from audr.meta import mer, meta_cl, oml, reptile, what_how
     from audr.methods import cassle, cpg, der, mas, mixup, penalties, pnn, replay
@@ -75,6 +77,7 @@ def named_method(name: str, settings: Settings) -> "Method":
         "lump": lambda: mixup.Mixup(controllers.Beta()),
         "uniform": lambda: mixup.Mixup(controllers.Uniform()),
         "audr": lambda: mixup.Mixup(chosen_controller(settings)),
+        "audr-plus": lambda: plus.AudrPlus(chosen_controller(settings, probe_reward.Probing)),
         "der": lambda: der.DER(controllers.Constant(settings.der_weight)),
         "audr-der": lambda: der.DER(chosen_controller(settings)),
         "si": penalties.SI,

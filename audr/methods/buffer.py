@@ -70,10 +70,13 @@ class Memory(Method):
 
     def batch(self, learner: Learner, step: Step) -> None:
         if self.tasks:
-            filled = np.arange(len(self.tasks))
-            step.notes["slots"] = slots = self.draw(step.random("recall"), len(step.images), filled)
-            step.remembered = self.images.index_select(0, slots)
-            step.remembered_answers = self.answers.index_select(0, slots)
+            self.offer(step, np.arange(len(self.tasks)))
+
+    def offer(self, step: Step, among: np.ndarray) -> None:
+        "Draw the step's remembered batch from the slots `among`."
+        step.notes["slots"] = slots = self.draw(step.random("recall"), len(step.images), among)
+        step.remembered = self.images.index_select(0, slots)
+        step.remembered_answers = self.answers.index_select(0, slots)
 
     def after_step(self, learner: Learner, step: Step) -> None:
         first_epoch = learner.steps_in_task < learner.batches.per_epoch

@@ -9,6 +9,7 @@ __all__ = ['Replay']
 import numpy as np
 import torch
 
+from ..errors import UserError
 from .buffer import Memory
 from ..training.learner import Learner
 from ..training.method import Method, Step
@@ -19,6 +20,10 @@ class Replay(Method):
 
     needs = (Memory,)
     parallel = True
+
+    def setup(self, learner: Learner) -> None:
+        if learner.settings.batch_size < 2 * learner.world.size:
+            raise UserError("replay would leave no room for a new image. Raise --batch-size.")
 
     def batch(self, learner: Learner, step: Step) -> None:
         memory = learner.part(Memory)

@@ -100,6 +100,9 @@ def prepare(backbone: nn.Module, example: Tensor) -> int:
     "Put `backbone` in the fastest layout that it can run in, and count its features."
     for layout in (torch.channels_last, torch.contiguous_format):
         try:
+            if any(map(nn.parameter.is_lazy, backbone.parameters())):
+                with evaluating(backbone):
+                    backbone(example)
             with evaluating(backbone.to(memory_format=layout)):  # type: ignore[call-overload]
                 features = backbone(example)
             if isinstance(features, Tensor) and features.ndim > 1:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ..data.pixels import as_float
 from ..errors import UserError
-from .mixture import Mixture, elbo, explained, gaussian
+from .mixture import Mixture, elbo, gaussian, given
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
@@ -45,23 +45,24 @@ class CURL(Method):
 
     def update(self, learner: Learner, step: Step, loss_on: Callable[..., Tensor]) -> None:
         images = as_float(step.images)
-        bounds, chances = self._learn(learner, images)
+        bounds, chances = self._learn(learner, images, elbo, self.count)
         self.usage = self.usage + chances.sum(dim=0)
         if self.count > 1 and learner.settings.curl_replay:
-            components = self.old_usage.multinomial(len(images), replacement=True)
-            self._learn(
-                learner, self._dream(learner, self.old_decoder, self.old_priors[components])
-            )
+            y = self.old_usage.multinomial(len(images), replacement=True)
+            dreams = self._dream(learner, self.old_decoder, self.old_priors[y])
+            self._learn(learner, dreams, given, y)
         self._gather(learner, images, bounds)
         if len(self.unfamiliar) >= self.enough:
             self._expand(learner)
         step.log |= {"loss": -bounds.mean(), "components": torch.full((), self.count)}
 
-    def _learn(self, learner: Learner, images: Tensor) -> tuple[Tensor, Tensor]:
-        "One step up the ELBO. Gives each image's, and its q(y|x)."
+    def _learn(
+        self, learner: Learner, images: Tensor, bound: Callable[..., Tensor], which: int | Tensor
+    ) -> tuple[Tensor, Tensor]:
+        "One step up a `bound`. Gives each image's, and its q(y|x)."
         mixture, run = _mixture(learner), learner.model.run
         features = run(mixture.backbone, images)
-        bounds = elbo(mixture, partial(run, self.decoder), features, images, self.count)
+        bounds = bound(mixture, partial(run, self.decoder), features, images, which)
         chances = mixture.log_chances(features).detach().exp()
         learner.optimiser.zero_grad()
         (-bounds.mean()).backward()
@@ -97,10 +98,10 @@ class CURL(Method):
             mixture.copy(int(mixture.log_chances(features).exp().sum(dim=0).argmax()), new)
         own = [*mixture.choice.parameters(), mixture.heads, mixture.biases, mixture.priors]
         optimiser, decoder = torch.optim.Adam(own, 1e-3), partial(learner.model.run, self.decoder)
+        y = torch.full((len(images),), new, device=images.device)
         for _ in range(10):
-            fits = explained(mixture, decoder, features, images, slice(new, new + 1))[:, 0]
             optimiser.zero_grad()
-            (-fits - mixture.log_chances(features)[:, new]).mean().backward(inputs=own)
+            (-given(mixture, decoder, features, images, y)).mean().backward(inputs=own)
             optimiser.step()
         self.count, self.unfamiliar, self.resting = new + 1, images[:0], self.rest
 

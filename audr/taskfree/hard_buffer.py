@@ -113,6 +113,6 @@ def on_spheres(method: Method, seed: int, count: int = 10_000, **settings: Any) 
         "plateau_window": 5,
         "plateau_mean": 0.1,
         "plateau_variance": 1e-3,
-        "mas_weight": 0.05,
+        "mas_weight": 0.5,
     }
     return fit(spheres(seed, count), method, net, **usual | settings)  # type: ignore[arg-type]

@@ -188,12 +188,14 @@ def _on_device(images: Images, device: torch.device) -> Images:
 def fit(
     scenario: Scenario,
     method: Method,
-    backbone: nn.Module | None = None,
+    backbone: nn.Module | str | None = None,
     detector: Boundaries | None = None,
     **settings: Any,
 ) -> Training:
     "Train to the end, writing nothing to disk. Keywords are fields of `Settings`."
     named = {} if detector is None else {"boundaries": detector.name}
+    if isinstance(backbone, str):
+        named["backbone"], backbone = backbone, None
     training = Training(scenario, method, Settings(**settings | named), backbone, detector=detector)
     for _ in training.run():
         pass

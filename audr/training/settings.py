@@ -150,6 +150,8 @@ class Settings:
     choice: str = _setting(
         "multinomial", "how audr picks an action", "multinomial", "argmax", "uniform", "learnable"
     )
+    constant: float | None = _setting(None, "a fixed value in place of the controller", 0, 1)
+    teacher_weight: float = _setting(0.3, "weight of audr-plus's distillation", 0)
     reward: str = _setting("both", "which losses make the reward", "both", "current", "memory")
     reward_batch: int | None = _setting(None, "images for state and reward; unset, all", 2)
     p_min: float = _setting(0.08, "lower clamp on an action's score (Eq. 14)", 0, 1)
