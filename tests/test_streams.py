@@ -1,6 +1,7 @@
 """Learning without boundaries: what the learner is told, resuming, and memory."""
 
 import io
+from copy import deepcopy
 
 import pytest
 import torch
@@ -15,6 +16,10 @@ from audr.training.fit import Training, fit
 from audr.training.settings import Settings
 
 LOOSE = {"plateau_window": 2, "plateau_mean": 9, "plateau_variance": 9}
+
+
+STARK = tiny_data(16)  # a shift that shows within a step or two, even in small batches
+STARK.train.images[160:] = 255 - STARK.train.images[160:]
 
 
 def on_stream(name, **changes):
@@ -46,10 +51,8 @@ def test_the_learner_gets_each_image_once_and_no_sign_of_the_tasks(kind):
     + [("meta-cl", "gp"), ("audr-plus", "bocpd")],
 )
 def test_a_detector_drives_any_method_and_resumes_exactly(name, boundaries):
-    whole = assert_resumes_exactly(
-        lambda: on_stream(name, boundaries=boundaries, eval_every=8, meta_cl_steps=2, **LOOSE),
-        {4, 12},
-    )
+    options = {"boundaries": boundaries, "eval_every": 8, "meta_cl_steps": 2, "data": STARK}
+    whole = assert_resumes_exactly(lambda: on_stream(name, **options | LOOSE), {4, 12})
     results = whole.results()
     assert whole.learner.task == len(results["boundaries"]["found"]) > 0
     assert [point["step"] for point in results["curve"]] == [8, 16]
@@ -109,7 +112,7 @@ def test_meta_training_does_not_depend_on_later_tasks():
             later = scenario.tasks[1].train
             scenario.data.train.images[later] = 255 - scenario.data.train.images[later]
         learner = fit(scenario, method_named("meta-cl", Settings()), **TINY).learner
-        gates.append(list(learner.parts[0].gate.parameters()))
+        gates.append(list(learner.parts[0].gate.parameters()))  # so using it changed nothing either
     assert all(map(torch.equal, *gates)) and gates[0][0].any()
 
 
@@ -117,7 +120,7 @@ def test_meta_training_does_not_depend_on_later_tasks():
     ("options", "message"),
     [
         ({"method": "cassle", "stream": "blurred"}, "Set --boundaries"),
-        ({"method": "curl", "image_size": 96, "preset": "quick"}, "64 or less"),
+        ({"method": "curl", "image_size": 128, "preset": "quick"}, "64 or less"),
         ({"method": "replay", "objective": "supervised", "batch_size": 1}, "no room"),
         ({"method": "bgd", "batch_size": 1}, "--batch-size must be 2"),
     ],
@@ -126,6 +129,41 @@ def test_what_cannot_work_is_refused_before_training(options, message, tmp_path)
     with pytest.raises(audr.UserError, match=message):
         audr.train(tmp_path / "run", data=tiny_data(), **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_mer_without_its_outer_step_only_fills_the_memory():
+    training = on_stream("mer", mer_across=0)
+    before = deepcopy(list(training.learner.model.parameters()))
+    list(training.run())
+    assert all(map(torch.equal, before, training.learner.model.parameters()))
+    assert training.results()["stored_images"] == TINY["buffer_size"]
+
+
+def test_adapting_for_a_score_changes_nothing_in_the_learner():
+    quiet, scored = on_stream("what-how"), on_stream("what-how", eval_every=3)
+    list(quiet.run()), list(scored.run())
+    assert quiet.history.rows == scored.history.rows
+    assert all(map(torch.equal, quiet.learner.buffers(), scored.learner.buffers()))
+
+
+@pytest.mark.parametrize("name", ["cpg", "pnn"])
+def test_a_network_for_each_task_forgets_nothing_in_a_stream(name):
+    training = on_stream(name, boundaries="given", tasks=3)
+    list(training.run())
+    first, second, third = training.results()["accuracy_matrix"]
+    assert first[0] == second[0] == third[0] and second[1] == third[1]
+    assert first[1:] == [None, None] and second[2] is None
+
+
+def test_a_detector_that_finds_nothing_says_so():
+    with pytest.warns(UserWarning, match="SI has protected nothing"):
+        list(on_stream("si", boundaries="plateau", plateau_mean=0).run())
+
+
+def test_an_update_after_a_stream_gets_the_presets_epochs(photos, tmp_path):
+    audr.train(tmp_path, data=photos / "digits", stream="abrupt", batch_size=40, progress=False)
+    updated = audr.update(tmp_path, photos / "clothes", progress=False)
+    assert updated.updates[0]["steps"] == Settings().epochs * 2
 
 
 def test_a_stream_from_the_command_line(tmp_path):

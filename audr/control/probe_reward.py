@@ -6,6 +6,8 @@
 __all__ = ['directions', 'confusion', 'Probing']
 
 # %% ../../nbs/56_probe_reward.ipynb #3
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -34,43 +36,46 @@ def confusion(features: Views) -> Tensor:
 
 # %% ../../nbs/56_probe_reward.ipynb #10
 class Probing(Controller):
-    "A bandit that is rewarded by progress on images which its steps leave out."
+    "A bandit that is rewarded by progress on remembered images which its steps leave out."
 
     acts, hold = True, 4
 
     def setup(self, learner: Learner) -> None:
         self.bandit = Bandit(learner.settings.actions, 2, learner.settings.seed, learner.device)
-        self.left, self.recent = 0, learner.example[:0]
+        self.left = 0
 
     @torch.no_grad()
-    def look(self, learner: Learner) -> tuple[Tensor, Tensor]:
-        "The probe's mean confusion, and the state."
+    def look(self, learner: Learner) -> Views:
+        "The features of the probe's two views, which stay the same while an action is held."
         views = as_float(self.probe), as_float(self.probe)
         if learner.augment is not None:
             views = learner.augment(self.probe, stream(learner.settings.seed, self.began, "probe"))
-        features = learner.encode(views[0]), learner.encode(views[1])
-        new, old = confusion(features).view(2, -1).mean(dim=1)
-        alike = cosine(*features[0].unflatten(0, (2, 1, -1)).mean(dim=2))
-        return (new + old) / 2, torch.cat([2 * alike - 1, (old - new).tanh()[None]])
+        return learner.encode(views[0]), learner.encode(views[1])
+
+    @torch.no_grad()
+    def _begin(self, learner: Learner, step: Step, memory: Memory) -> None:
+        rng, count = step.random("probe"), min(32, len(step.images))
+        self.aside = rng.permutation(len(memory.tasks))[:count].tolist()
+        self.probe = memory.images.index_select(0, memory.draw(rng, count, np.array(self.aside)))
+        self.began, self.left = step.number, self.hold
+        self.before = confusion(self.look(learner)).mean()
+        both = learner.encode(torch.cat([step.images[:count], self.probe]))
+        alike = cosine(*both.unflatten(0, (2, 1, count)).mean(dim=2))
+        self.state = torch.cat([2 * alike - 1, self.before[None] / math.log(count)])
+        self.action = self.bandit.choose(self.state)
+        learner.world.agree([self.action])
 
     def choose(self, learner: Learner, step: Step) -> Tensor:
         memory = learner.part(Memory)
-        filled = np.arange(len(memory.tasks))
         if not self.left:
-            recent = self.recent if len(self.recent) else step.images[:24]
-            self.aside = step.random("probe").permutation(filled)[: len(recent)].tolist()
-            slots = memory.draw(step.random("probe"), len(recent), np.array(self.aside))
-            self.probe = torch.cat([recent, memory.images.index_select(0, slots)])
-            self.began, self.left = step.number, self.hold
-            self.before, self.state = self.look(learner)
-            self.action = self.bandit.choose(self.state)
-            learner.world.agree([self.action])
-        if len(others := np.setdiff1d(filled, self.aside)) >= len(self.aside):
+            self._begin(learner, step, memory)
+        others = np.setdiff1d(np.arange(len(memory.tasks)), self.aside)
+        if len(others) >= len(self.aside):
             memory.offer(step, others)
         return take(self.action, learner, step)
 
     def learn(self, learner: Learner, step: Step) -> None:
-        self.left, self.recent = self.left - 1, step.images[:24].clone()
+        self.left -= 1
         if not self.left:
-            step.log["reward"] = self.before - self.look(learner)[0]
+            step.log["reward"] = self.before - confusion(self.look(learner)).mean()
             self.bandit.learn(self.state, self.action, step.log["reward"])

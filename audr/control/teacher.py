@@ -22,7 +22,10 @@ from ..training.method import Method, Step
 def relation_loss(features: Views, taught: Tensor, ratios: Tensor) -> Tensor:
     "`taught` has the teacher's features of B current images, then of the B blended into them."
     anchors = directions(taught)
-    current, remembered = (anchors @ anchors.T / 0.05).softmax(dim=1).chunk(2)
+    cosines = anchors @ anchors.T
+    same = cosines > 0.9999  # an image itself, and any copy of it from the buffer
+    others = (cosines / 0.05).masked_fill(same, -1e4).softmax(dim=1)
+    current, remembered = others.lerp(F.normalize(same.float(), p=1), 0.3).chunk(2)
     wanted = current.lerp(remembered, ratios[:, None])
     first, second = (F.cross_entropy(directions(f) @ anchors.T / 0.1, wanted) for f in features)
     return (first + second) / 2
@@ -52,7 +55,8 @@ class Teacher(Method):
         return weight * relation_loss(step.output.features, taught, ratios)
 
     def after_step(self, learner: Learner, step: Step) -> None:
-        trail(self.network, learner.model.backbone, max(0.02, 4 / (step.number + 4)))
+        horizon = min(50, 1 + step.number / 4, 1 + len(learner.batches) / 4)
+        trail(self.network, learner.model.backbone, 1 / horizon)
 
     def end_task(self, learner: Learner) -> None:
         learner.world.agree(self.network.buffers())
@@ -61,6 +65,6 @@ class Teacher(Method):
         return self.network
 
     def clash(self, other: Method) -> str | None:
-        if other.overrides("batch"):
+        if other.changes_batch:
             return "the teacher has to know what each image of the batch is made of"
         return super().clash(other)

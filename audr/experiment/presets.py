@@ -52,5 +52,5 @@ ABOUT_PRESETS = {
 def choose_settings(**given: Any) -> Settings:
     "The preset's settings, overridden by those `given`."
     given = {name: checked(name, value) for name, value in given.items()}
-    given = ({"epochs": 1} if given.get("stream") else {}) | given
+    given = ({"epochs": 1, "warmup_epochs": 0} if given.get("stream") else {}) | given
     return Settings(**PRESETS[check_name(given.get("preset", "quick"), PRESETS, "preset")] | given)

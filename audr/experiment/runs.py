@@ -149,6 +149,13 @@ def verdicts(run: Run) -> list[str]:
     ] * run.updating
     if not run.finished:
         return notes
+    if run.accuracy is not None and "what-how" in run.config["method"].split("+"):
+        notes.append(
+            "Each task was scored after adapting to a batch of its training images. "
+            f"Without that, the accuracy is {run.unaided_accuracy:.1f}."
+        )
+    if clusters := run.results.get("clusters"):
+        notes.append("Cluster accuracy is {accuracy:.1f}, in {count} clusters.".format(**clusters))
     after, before = run.all_class_accuracy, run.untrained.get("all_class_accuracy")
     if run.labelled:
         after, before = (

@@ -45,6 +45,8 @@ def _job(run: Run, data: Any, options: dict[str, Any]) -> Job:
         if run.config[f"{part}_code"] and part not in options:
             raise UserError(f"The run's {part} is yours ({run.settings[part]}). Give it again.")
     kept = {name: value for name, value in run.settings.items() if name not in RUNTIME}
+    if kept["stream"]:  # its single pass was the stream's, not a choice for updates
+        del kept["epochs"], kept["warmup_epochs"]
     as_one_task = {"layout": "flat", "scenario": "data", "tasks": 1, "class_order": "label"}
     as_one_task |= {"stream": None, "boundaries": "given", "eval_every": None}
     all_images = {"per_class": None, "max_images": None, "validation": 0.0, "probe": False}

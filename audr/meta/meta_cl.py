@@ -8,12 +8,14 @@ __all__ = ['Gate', 'Stepper', 'negative', 'MetaCL', 'shuffled']
 # %% ../../nbs/74_meta_cl.ipynb #3
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from .reptile import moving, partway
 from ..methods.penalties import flat, squared_gradient, trained_weights
+from ..models.objective import Views
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
@@ -78,7 +80,7 @@ class MetaCL(Method):
     own_step = True
     episode = 20  # practice steps before the network starts again from the first task's weights
 
-    def __init__(self, distort: Callable[[Tensor, int], Tensor] = negative) -> None:
+    def __init__(self, distort: Callable[..., Tensor] = negative) -> None:
         super().__init__()
         self.distort = distort
 
@@ -105,16 +107,14 @@ class MetaCL(Method):
             self._practise(learner)
 
     def _practise(self, learner: Learner) -> None:
-        def loss(number: int, distorted: bool) -> Tensor:
-            first, second = learner.views_of(number, f"practice {distorted}")
-            if distorted:
-                first = self.distort(first, number // self.episode)
-                second = (
-                    second
-                    if learner.settings.supervised
-                    else self.distort(second, number // self.episode)
-                )
-            return learner.peek((first, second)).losses.mean()
+        def loss(*tasks: Views) -> Tensor:
+            return torch.stack([learner.peek(views).losses.mean() for views in tasks]).sum()
+
+        def practise(number: int) -> None:
+            old = first, second = learner.views_of(number, "practice")
+            distort = partial(self.distort, round_=number // self.episode)
+            new = distort(first), second if learner.settings.supervised else distort(second)
+            stepper.practise(loss(new), partial(loss, old, new))
 
         stepper, optimiser = self._stepper(learner), torch.optim.Adam(self.gate.parameters(), 0.02)
         steps = min(learner.settings.meta_cl_steps, 4 * len(learner.batches))
@@ -122,7 +122,7 @@ class MetaCL(Method):
             with partway(moving(learner.model), 0):
                 for n in range(start, min(steps, start + self.episode)):
                     optimiser.zero_grad()
-                    stepper.practise(loss(n, True), lambda n=n: loss(n, False) + loss(n, True))  # type: ignore[misc]
+                    practise(n)
                     optimiser.step()
 
     def trainable(self) -> list[nn.Parameter]:

@@ -33,7 +33,7 @@ def partway(tensors: list[Tensor], share: float) -> Iterator[None]:
     if start:
         pull_back(tensors, start, share)
 
-# %% ../../nbs/71_reptile.ipynb #9
+# %% ../../nbs/71_reptile.ipynb #11
 def train_start(network: nn.Module, rounds: int, steps: int, rate: float) -> None:
     "Reptile on sine waves, with a share that falls from 1 to 0."
     loss, weights = squared_error(network), weights_of(network)
@@ -46,7 +46,7 @@ def train_start(network: nn.Module, rounds: int, steps: int, rate: float) -> Non
             for name, ends in vmap(adapt)(points(waves(10), 50)).items():
                 weights[name].copy_(ends.mean(dim=0))
 
-# %% ../../nbs/71_reptile.ipynb #12
+# %% ../../nbs/71_reptile.ipynb #14
 def moving(model: nn.Module) -> list[Tensor]:
     "All that training changes, apart from counters."
     return [*weights_of(model).values(), *(b for b in model.buffers() if b.is_floating_point())]
@@ -55,7 +55,7 @@ def moving(model: nn.Module) -> list[Tensor]:
 class Reptile(Method):
     "After every few steps, keep `reptile_rate` of the way."
 
-    parallel, needs_boundaries = True, False
+    parallel, needs_boundaries, changes_batch = True, False, False
 
     def setup(self, learner: Learner) -> None:
         self.start, self.taken = list[Tensor](), 0

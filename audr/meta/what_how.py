@@ -46,22 +46,22 @@ def backward_after(
         weight.grad = gradients[name]
     return value
 
-# %% ../../nbs/75_what_how.ipynb #10
-def on_sine_stream(seed: int, batches: int, steps: int, rate: float) -> tuple[nn.Module, Tensor]:
-    "A network that has had `batches` of each of ten waves, by BGD at `rate`; and the waves."
+# %% ../../nbs/75_what_how.ipynb #12
+def on_sine_stream(seed: int, rounds: int, steps: int, rate: float) -> tuple[nn.Module, Tensor]:
+    "A network that has had `rounds` turns of each of ten waves, by BGD at `rate`; and the waves."
     with seeded(stream(seed, 0, "what and how")):
         network, tasks = regressor(1, 64, 64, 1), waves(10)
         loss, weights, context = squared_error(network), weights_of(network), list[Any]()
         optimiser = BGD(weights.values(), std=0.03, lr=rate, samples=2, scale=10)
-        for wave in tasks.repeat_interleave(batches, dim=0):
+        for wave in tasks.repeat_interleave(10, dim=0).repeat(rounds, 1):
             batch = points(wave, 10)
             optimiser.step(
-                partial(backward_after, loss, weights, context, batch, 0.02, "first-order")
+                partial(backward_after, loss, weights, context, batch, 0.01, "first-order")
             )
             context = [batch] * steps
     return network, tasks
 
-# %% ../../nbs/75_what_how.ipynb #13
+# %% ../../nbs/75_what_how.ipynb #15
 class WhatHow(Bayesian):
     "BGD on the loss after adapting to the previous batch."
 
@@ -82,6 +82,9 @@ class WhatHow(Bayesian):
             views * learner.settings.inner_steps,
             [step.images, step.answers],
         )
+
+    def held(self) -> int:
+        return len(self.window[0]) if self.window else 0
 
     def backward(self, learner: Learner, step: Step, loss_on: Callable[..., Tensor]) -> None:
         model, kind = learner.model, learner.settings.meta_gradient

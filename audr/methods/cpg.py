@@ -125,7 +125,9 @@ class CPG(Method):
 
     def _compact(self, learner: Learner) -> None:
         "Prune in five stages over the first half of some extra steps, with the picks fixed."
-        steps = math.ceil(len(learner.batches) / 4)
+        steps = max(1, math.ceil((learner.steps - learner.began) / 4))
+        for group in learner.optimiser.param_groups:  # a schedule may have run down to nothing
+            group["lr"] = learner.settings.learning_rate
         stages = {stage * steps // 10: 1 - (1 - (stage + 1) / 5) ** 3 for stage in range(5)}
         for number in range(steps):
             for name, weight in (

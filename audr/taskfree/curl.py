@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ..data.pixels import as_float
 from ..errors import UserError
-from .mixture import Mixture, elbo, gaussian, given
+from .mixture import Gaussian, Mixture, elbo, given
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
@@ -39,17 +39,23 @@ class CURL(Method):
         learner.model.backbone = Mixture(
             learner.model.backbone, learner.feature_size, settings.curl_components
         )
+        learner.model.backbone_changed()
         self.count, self.usage = 1, torch.zeros(settings.curl_components, device=learner.device)
         self.unfamiliar, self.resting, self.usual = example[:0], self.rest, [0.0, 0.0]
+        self.founders, self.frozen = example[:0], False
         self._freeze(learner.model.backbone)
 
     def update(self, learner: Learner, step: Step, loss_on: Callable[..., Tensor]) -> None:
         images = as_float(step.images)
+        if len(founders := self.founders):
+            newest = torch.full((len(founders),), self.count - 1, device=images.device)
+            self._learn(learner, founders, given, newest)
         bounds, chances = self._learn(learner, images, elbo, self.count)
         self.usage = self.usage + chances.sum(dim=0)
-        if self.count > 1 and learner.settings.curl_replay:
+        if self.frozen and learner.settings.curl_replay:
             y = self.old_usage.multinomial(len(images), replacement=True)
-            dreams = self._dream(learner, self.old_decoder, self.old_priors[y])
+            mean, variance = self.old_priors
+            dreams = self._dream(learner, self.old_decoder, (mean[y], variance[y]))
             self._learn(learner, dreams, given, y)
         self._gather(learner, images, bounds)
         if len(self.unfamiliar) >= self.enough:
@@ -70,14 +76,15 @@ class CURL(Method):
         return bounds.detach(), chances
 
     @torch.no_grad()
-    def _dream(self, learner: Learner, decoder: nn.Module, priors: Tensor) -> Tensor:
-        mean, variance = gaussian(priors)
+    def _dream(self, learner: Learner, decoder: nn.Module, priors: Gaussian) -> Tensor:
+        mean, variance = priors
         logits = learner.model.run(decoder, mean + variance.sqrt() * torch.randn_like(mean))
         return logits.sigmoid().view(-1, *learner.example.shape[1:])
 
     def _gather(self, learner: Learner, images: Tensor, bounds: Tensor) -> None:
         threshold, (mean, deviation) = learner.settings.curl_threshold, self.usual
-        if self.resting <= 0 and self.count < learner.settings.curl_components:
+        if self.resting <= 0:
+            self.founders = images[:0]
             poor = bounds < (mean - 3 * deviation if threshold is None else threshold)
             self.unfamiliar = torch.cat([self.unfamiliar, images[poor]])
         now, rate = (float(bounds.mean()), float(bounds.std())), 0.2 if self.resting > 0 else 0.03
@@ -86,29 +93,28 @@ class CURL(Method):
             self.resting - 1,
         )
 
+    @torch.no_grad()
     def _freeze(self, mixture: Mixture) -> None:
         self.old_decoder = deepcopy(self.decoder).requires_grad_(False)
-        self.old_priors, self.old_usage = mixture.priors.detach().clone(), self.usage
+        self.old_priors, self.old_usage = mixture.prior(slice(None)), self.usage
 
+    @torch.no_grad()
     def _expand(self, learner: Learner) -> None:
-        mixture, images, new = _mixture(learner), self.unfamiliar, self.count
+        mixture, images = _mixture(learner), self.unfamiliar
         self._freeze(mixture)
-        with torch.no_grad():
-            features = learner.encode(images, mixture.backbone)
-            mixture.copy(int(mixture.log_chances(features).exp().sum(dim=0).argmax()), new)
-        own = [*mixture.choice.parameters(), mixture.heads, mixture.biases, mixture.priors]
-        optimiser, decoder = torch.optim.Adam(own, 1e-3), partial(learner.model.run, self.decoder)
-        y = torch.full((len(images),), new, device=images.device)
-        for _ in range(10):
-            optimiser.zero_grad()
-            (-given(mixture, decoder, features, images, y)).mean().backward(inputs=own)
-            optimiser.step()
-        self.count, self.unfamiliar, self.resting = new + 1, images[:0], self.rest
+        self.frozen, self.unfamiliar, self.resting = True, images[:0], self.rest
+        if self.count < learner.settings.curl_components:
+            chances = mixture.log_chances(learner.encode(images, mixture.backbone)).exp()
+            mixture.copy(int(chances.sum(dim=0).argmax()), self.count)
+            self.count, self.founders = self.count + 1, images[: self.enough]
 
     def samples(self, learner: Learner) -> Tensor:
         "Eight dreams from each component."
-        priors = _mixture(learner).priors[: self.count].repeat_interleave(8, dim=0)
+        priors = _mixture(learner).prior(torch.arange(self.count).repeat_interleave(8))
         return (255 * self._dream(learner, self.decoder, priors)).byte().unflatten(0, (-1, 8)).cpu()
+
+    def held(self) -> int:
+        return len(self.unfamiliar) + len(self.founders)
 
     def clash(self, other: Method) -> str | None:
         return "CURL has a loss and a memory of its own"

@@ -69,7 +69,7 @@ class TaskFree(MAS):
         return (self.images, [self.task] * len(self.images)) if len(self.images) else None
 
     def clash(self, other: Method) -> str | None:
-        if other.overrides("batch"):
+        if other.changes_batch:
             return "the hard buffer needs each image's own loss"
         return super().clash(other)
 

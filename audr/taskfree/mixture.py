@@ -37,6 +37,10 @@ class Mixture(nn.Module):
         )
         self.register_buffer("live", torch.arange(components) == 0)
 
+    def prior(self, which: slice | Tensor) -> Gaussian:
+        "p(z|y). The factor lets Adam's small steps part the priors within a few hundred steps."
+        return gaussian(10 * self.priors[which])
+
     def log_chances(self, features: Tensor) -> Tensor:
         "log q(y|x): (batch, components)."
         return self.choice(features).masked_fill(~self.live, -torch.inf).log_softmax(dim=1)
@@ -84,7 +88,7 @@ def elbo(
 ) -> Tensor:
     "E(x) for each image, in nats, with the first `count` components."
     log_chances = mixture.log_chances(features)[:, :count]
-    code, prior = mixture.codes(features, slice(count)), gaussian(mixture.priors[:count])
+    code, prior = mixture.codes(features, slice(count)), mixture.prior(slice(count))
     fits = _explained(decoder, images, code, prior)
     return (log_chances.exp() * (fits - log_chances - math.log(count))).sum(dim=1)
 
@@ -95,5 +99,5 @@ def given(
     "What to raise if each image's component `y` is known: its bracket, plus log q(y|x)."
     rows = torch.arange(len(y), device=y.device)
     mean, variance = (part[rows, y, None] for part in mixture.codes(features, slice(None)))
-    fits = _explained(decoder, images, (mean, variance), gaussian(mixture.priors[y, None]))
+    fits = _explained(decoder, images, (mean, variance), mixture.prior(y[:, None]))
     return fits[:, 0] + mixture.log_chances(features)[rows, y]

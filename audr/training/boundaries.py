@@ -6,6 +6,7 @@
 __all__ = ['Boundaries', 'Given', 'choose_boundaries', 'recent']
 
 # %% ../../nbs/38c_boundaries.ipynb #3
+import warnings
 from copy import deepcopy
 from dataclasses import replace
 
@@ -32,6 +33,13 @@ class Boundaries(Stateful):
 
     def after_step(self, learner: Learner, step: Step) -> None:
         "Called after each step."
+
+    def warn_if_silent(self, learner: Learner) -> None:
+        "Called at the end of the stream."
+        waiting = [type(part).__name__ for part in learner.parts if part.needs_boundaries]
+        if waiting and self.name not in ("none", "given") and not self.found:
+            message = f"{self.name} found no boundary, so {waiting[0]} has protected nothing."
+            warnings.warn(f"{message} Try a larger --batch-size.", stacklevel=2)
 
 
 class Given(Boundaries):

@@ -74,8 +74,10 @@ class Training:
                 batches.images = images
                 if not learner.in_task:
                     self._timed(learner.start_task, batches)
+                    self._timed(self._look_ahead)
                 while learner.steps_in_task < len(batches):
                     self._timed(self._step)
+                    self._timed(self._look_ahead)
                     self._score_if_due()
                     yield
                 self.check_weights()
@@ -87,14 +89,21 @@ class Training:
 
     def _step(self) -> None:
         learner, boundaries = self.learner, self.boundaries
-        if (late := boundaries.before_step(learner)) is not None:
-            learner.mark_boundary(self._recent(late))
-            boundaries.found.append(learner.steps_in_task)
         step = learner.step()
         boundaries.after_step(learner, step)
         self.history.add(step, learner.task)
+        if learner.steps_in_task == len(learner.batches):
+            boundaries.warn_if_silent(learner)
         if _ends_a_window(learner.steps_in_task, len(learner.batches)):
             self.history.close_window(learner.steps, learner.task)
+
+    def _look_ahead(self) -> None:
+        "End the task if the next batch is of another."
+        learner, boundaries = self.learner, self.boundaries
+        more = learner.steps_in_task < len(learner.batches)
+        if more and (late := boundaries.before_step(learner)) is not None:
+            learner.mark_boundary(self._recent(late))
+            boundaries.found.append(learner.steps_in_task)
 
     def _recent(self, late: int) -> Batches:
         start = max(self.boundaries.found, default=0)
@@ -134,7 +143,8 @@ class Training:
             and {"true": self.stream.shifts, "found": self.boundaries.found},
             "steps": self.learner.steps,
             "train_seconds": self.seconds,
-            "stored_images": len(kept[0]) if kept else 0,
+            "stored_images": (len(kept[0]) if kept else 0)
+            + sum(p.held() for p in self.learner.parts),
             "extra_bytes": self.learner.extra_bytes(),
             "task_classes": [task.classes for task in self.scenario.tasks],
         }
@@ -146,7 +156,7 @@ class Training:
             "history": self.history.state_dict(),
             "scorer": {
                 name: getattr(self.scorer, name)
-                for name in ("scores", "marks", "neighbours", "counted")
+                for name in ("scores", "marks", "sums", "neighbours", "counted")
             },
             "boundaries": self.boundaries.state_dict(),
             "seconds": self.seconds,

@@ -20,7 +20,8 @@ from .state import Stateful
 def diverged(step: int) -> UserError:
     return UserError(
         f"Training diverged: the loss or the weights were no longer finite by step {step}. "
-        "Any earlier checkpoint is untouched. Start again with a lower --learning-rate, "
+        "Any earlier checkpoint is untouched. Start again with a lower --learning-rate "
+        "(or the method's own: --bgd-rate, --mer-rate, --meta-cl-rate, --inner-rate), "
         "or a lower weight on the method's penalty."
     )
 

@@ -111,6 +111,7 @@ class Learner(nn.Module):
     "Trains a model on batches, and calls the methods' hooks."
 
     batches: Batches  # the current task's
+    began = 0  # the step at which that task started
 
     def __init__(
         self,
@@ -193,6 +194,7 @@ class Learner(nn.Module):
 
     def start_task(self, batches: Batches) -> None:
         self.batches, self.task, self.steps_in_task, self.in_task = batches, self.task + 1, 0, True
+        self.began = self.steps
         self._call("start_task")
 
     def end_task(self, recent: Batches | None = None) -> None:
@@ -282,7 +284,9 @@ class Learner(nn.Module):
 
     def encoder(self) -> nn.Module:
         "The run's product: the backbone, or the network that a method puts in its place."
-        offered = self.owner("encoder_for").encoder_for(self, None)
+        offer = partial(self.owner("encoder_for").encoder_for, self)
+        if (offered := offer(None)) is None and self.in_task:
+            offered = offer(self.task)
         return self.model.backbone if offered is None else offered
 
     def extra_bytes(self) -> int:
@@ -292,7 +296,7 @@ class Learner(nn.Module):
     # Saving and restoring
 
     def snapshot(self) -> dict[str, Any]:
-        place = [self.task, self.steps, self.steps_in_task, self.in_task]
+        place = [self.task, self.steps, self.steps_in_task, self.in_task, self.began]
         return {
             "place": place,
             "state": self.state_dict(),
@@ -301,11 +305,12 @@ class Learner(nn.Module):
 
     def restore(self, snapshot: dict[str, Any], batches: Batches) -> None:
         "Bring the learner forward to the state in `snapshot`. `batches` are those to go on with."
-        task, steps, steps_in_task, in_task = snapshot["place"]
+        task, steps, steps_in_task, in_task, began = snapshot["place"]
         for number in range(self.task + 1, task + 1):  # hooks may make networks: have them made
             self.start_task(replace(batches, steps=1))
             if number < task or not in_task:
                 self.end_task()
         self.load_state_dict(snapshot["state"])
         self.optimiser.load_state_dict(snapshot["optimiser"])
-        self.batches, self.steps, self.steps_in_task = batches, steps, steps_in_task
+        self.batches, self.began = batches, began
+        self.steps, self.steps_in_task = steps, steps_in_task

@@ -63,6 +63,10 @@ class Method(Stateful):
         "Whether it would do nothing, or the wrong thing, if nobody said where tasks end."
         return self.overrides("start_task") or self.overrides("end_task")
 
+    @property
+    def changes_batch(self) -> bool:
+        return self.overrides("batch")
+
     def setup(self, learner: "Learner") -> None:
         "Called once, when the model exists."
 
@@ -106,6 +110,10 @@ class Method(Stateful):
     def kept(self) -> tuple[Tensor, list[int]] | None:
         "The training images that the method keeps, and the task of each."
         return None
+
+    def held(self) -> int:
+        "How many training images it holds for a short while, beside those."
+        return 0
 
     def overrides(self, hook: str) -> bool:
         return getattr(type(self), hook) is not getattr(Method, hook)

@@ -72,11 +72,15 @@ class Scorer:
         )
         self.scores: dict[str, Any] = {"accuracy_matrix": [], "label_free": [], "curve": []}
         self.marks: Tensor | None = None  # the buffer's features when the task began
+        self.sums: Tensor | None = None  # of those images' pixels, to tell if a slot was refilled
         self.neighbours: Tensor | None = None
         self.counted: list[int] = []  # the learner's own number for each task that has ended
 
     def before_training(self) -> None:
-        found, learner = self._features(self.learner.model.backbone), self.learner
+        learner, start = self.learner, self.learner.encoder()
+        if hasattr(start, "cluster") and not learner.steps:  # without a mixture's random heads
+            start = start.get_submodule("backbone")
+        found = self._features(start)
         tasks = [None] * len(self.scenario.tasks)
         untrained = pixels = {"accuracy": None, "all_class_accuracy": None, "tasks": tasks}
         if self.scenario.data.classes:
@@ -97,7 +101,7 @@ class Scorer:
         "Add a row to the accuracy matrix."
         learner, scores = self.learner, self.scores
         shared = self._features(learner.encoder())
-        self.counted.append(learner.task)
+        self.counted.append(learner.task - (learner.in_task and learner.began == learner.steps))
         scores["accuracy_matrix"].append(self._row(shared))
         scores["label_free"].append(now := self._label_free(shared))
         if min(shared.bank.shape) >= 16 and self.answers is None:
@@ -116,13 +120,23 @@ class Scorer:
         return bool(self.scenario.data.classes) and offered is not None
 
     def _row(self, shared: Features) -> list[float | None]:
-        row = []
+        row, usual = list[float | None](), self.learner.encoder()
         for number, task in enumerate(self.scenario.tasks):
             encoder = self._encoder_for(number) if len(task.test) else None
-            own = encoder is not None and encoder is not self.learner.encoder()
-            found = self._features(encoder) if encoder is not None and own else shared
-            row.append(None if encoder is None else found.on_task(task))
+            if encoder is None or encoder is usual:
+                row.append(None if encoder is None else shared.on_task(task))
+            else:
+                row.append(self._on_its_own(task, encoder))
         return row
+
+    def _on_its_own(self, task: Task, encoder: nn.Module) -> float | None:
+        data, answers = self.scenario.data, self.answers
+        data = replace(data, train=data.train.take(task.train), test=data.test.take(task.test))
+        alone = replace(
+            task, train=torch.arange(len(task.train)), test=torch.arange(len(task.test))
+        )
+        answers = answers and replace(answers, test=answers.test[task.test])
+        return self._scored(encoder, Scenario(data, [alone]), answers).on_task(alone)
 
     def _encoder_for(self, task: int) -> nn.Module | None:
         learner, adapter = self.learner, self.learner.owner("adapted")
@@ -133,7 +147,8 @@ class Scorer:
             images = self.whole.data.train.images[rows].to(learner.device)
             return adapter.adapted(learner, learner.views(images, "context", answers))
         # In a stream the learner counts tasks in its own way, and later ones have no number yet.
-        numbers = [*self.counted, *[learner.task] * learner.in_task]
+        begun = learner.in_task and learner.began < learner.steps
+        numbers = self.counted + [learner.task] * (begun and learner.task not in self.counted)
         number = numbers[task] if task < len(numbers) else learner.task + 1
         return learner.owner("encoder_for").encoder_for(learner, number)
 
@@ -156,10 +171,13 @@ class Scorer:
             return encode(partial(self.learner.model.run, encoder), images, self.learner.device)
 
     def _features(self, encoder: nn.Module) -> Features:
-        data = self.scenario.data
+        return self._scored(encoder, self.scenario, self.answers)
+
+    def _scored(self, encoder: nn.Module, scenario: Scenario, answers: Answers | None) -> Features:
+        data = scenario.data
         bank, queries = (self._encode(split.images, encoder) for split in (data.train, data.test))
-        found = self.scenario, bank, queries, self.learner.settings.k
-        return Features(*found) if self.answers is None else Predictions(*found, self.answers)
+        found = scenario, bank, queries, self.learner.settings.k
+        return Features(*found) if answers is None else Predictions(*found, answers)
 
     def _label_free(self, found: Features) -> dict[str, float | None]:
         learner, images = self.learner, self.scenario.data.train.images
@@ -170,8 +188,9 @@ class Scorer:
             measures["view_retrieval"] = retrieval(*map(self._encode, views))
         if kept := learner.kept():
             before, self.marks = self.marks, self._encode(kept[0])
-            older = torch.tensor(kept[1]) < learner.task
-            if before is not None and older.any():
+            sums, self.sums = self.sums, kept[0].flatten(1).sum(dim=1).cpu()
+            if before is not None and sums is not None:
+                same = sums.cpu() == self.sums[: len(sums)]
                 turned = 1 - cosine(before, self.marks[: len(before)]).cpu()
-                measures["drift"] = float(turned[older[: len(before)]].mean())
+                measures["drift"] = float(turned[same].mean()) if same.any() else None
         return measures

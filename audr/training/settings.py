@@ -94,7 +94,9 @@ class Settings:
     max_steps: int | None = _setting(None, "most steps on one task", 1)
     batch_size: int = _setting(128, "images in a step, over all devices", 1)
     optimiser: str = _setting("adamw", "how weights are updated", "adamw", "sgd", "lars")
-    learning_rate: float = _setting(6e-3, "the optimiser's full rate", _TINY)
+    learning_rate: float = _setting(
+        6e-3, "the optimiser's full rate; bgd, what-how, mer and meta-cl have their own", _TINY
+    )
     weight_decay: float = _setting(1e-2, "the optimiser's weight decay", 0)
     momentum: float = _setting(0.9, "momentum, or AdamW's first beta", 0, 0.999)
     schedule: str = _setting("constant", "the rate within each task", "constant", "cosine")
@@ -151,7 +153,7 @@ class Settings:
         "multinomial", "how audr picks an action", "multinomial", "argmax", "uniform", "learnable"
     )
     constant: float | None = _setting(None, "a fixed value in place of the controller", 0, 1)
-    teacher_weight: float = _setting(0.3, "weight of audr-plus's distillation", 0)
+    teacher_weight: float = _setting(1.0, "weight of audr-plus's distillation", 0)
     reward: str = _setting("both", "which losses make the reward", "both", "current", "memory")
     reward_batch: int | None = _setting(None, "images for state and reward; unset, all", 2)
     p_min: float = _setting(0.08, "lower clamp on an action's score (Eq. 14)", 0, 1)
@@ -246,7 +248,8 @@ RUNTIME = frozenset(list(FIELDS)[list(FIELDS).index("root") :])
 # The settings that the commands on a finished run take
 ENCODING = ("cache", "device", "precision", "threads", "progress")
 EVALUATION = ("k", "probe", "per_class", "validation", "layout", "root", "download", *ENCODING)
-_BUDGET = ("epochs", "max_steps", "batch_size", "learning_rate")
+_RATES = ("learning_rate", "bgd_rate", "mer_rate", "meta_cl_rate")
+_BUDGET = ("epochs", "max_steps", "batch_size", *_RATES)
 UPDATE = (
     "labels",
     "method",

@@ -12,6 +12,7 @@ import torch
 from audr.data.datasets import load_data
 from audr.data.images import ImageData
 from audr.data.scenarios import hold_out
+from audr.errors import UserError
 
 SEEDS = (1, 2, 3)  # tuning uses seed 0
 LABELLED = {"objective": "supervised", "augment": False, "precision": "fp32", "weight_decay": 0}
@@ -36,7 +37,10 @@ def tuned(
     """
 
     def merit(setting: dict[str, Any]) -> float:
-        key, value = next(iter(run(0, True, **setting).items()))
+        try:
+            key, value = next(iter(run(0, True, **setting).items()))
+        except UserError:  # it diverged
+            return -torch.inf
         print(name, setting, value, flush=True)
         return (-value if key == "error" else value) if value == value else -torch.inf
 

@@ -92,7 +92,7 @@ def spheres() -> Rows:
 
     seeds = range(1, 6)  # seed 0 draws other points, which serve as validation data
     return (
-        tuned("online SGD", partial(run, Repeated()), seeds, learning_rate=(0.03, 0.1, 0.3))
+        tuned("online SGD", partial(run, Repeated()), seeds, learning_rate=(0.1, 0.3, 0.5))
         | tuned("hard buffer alone", partial(run, TaskFree(), mas_weight=0), seeds)
         | tuned("Task-Free", partial(run, TaskFree()), seeds, mas_weight=(0.2, 0.5, 1))
     )

@@ -52,11 +52,11 @@ def what_how() -> Rows:
 
     def run(steps: int, seed: int, validation: bool, rate: float) -> Measures:
         torch.manual_seed(seed)
-        network, tasks = on_sine_stream(seed, 100, steps, rate)
+        network, tasks = on_sine_stream(seed, 20, steps, rate)
         errors = [adapted_error(network, tasks.repeat(20, 1), n) for n in (3, 0)]
         return dict(zip(["error", "error without context"], errors))
 
-    rates = (0.03, 0.1, 0.3, 1)
+    rates = (0.1, 0.3, 1, 3)
     return tuned("BGD", partial(run, 0), rate=rates) | tuned(
         "What & How", partial(run, 3), rate=rates
     )
@@ -131,8 +131,8 @@ def omniglot() -> Rows:
             online = max((1e-5, 1e-4, 1e-3, 3e-3, 0.01, 0.03), key=partial(accuracy, held))
             return {"accuracy": accuracy(held if validation else test, online)}
 
-    return tuned("pre-trained", partial(run, False), rate=(3e-4, 1e-3, 3e-3)) | tuned(
-        "OML", partial(run, True, rate=1e-3)
+    return tuned("pre-trained", partial(run, False), rate=(1e-3, 3e-3, 0.01, 0.03)) | tuned(
+        "OML", partial(run, True), rate=(1e-3, 3e-3, 0.01)
     )
 
 
