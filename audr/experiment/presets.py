@@ -16,7 +16,7 @@ _FULL: dict[str, Any] = {"max_images": None, "k": 200}
 _RESNET = _FULL | {"backbone": "resnet18", "batch_size": 256}
 _RESNET |= {"controller_width": 1024, "cassle_width": 2048}
 _RESNET |= {"flip": 0.5, "rotation": 0.0, "brightness": 0.4, "contrast": 0.4, "grey": 0.2}
-_RESNET |= {"temperature": 0.2}
+_RESNET |= {"temperature": 0.2, "mer_rate": 0.06, "meta_cl_rate": 0.03}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "quick": {},
@@ -26,9 +26,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     "photos": {"method": "replay", "backbone": "resnet18-imagenet", "max_images": None}
     | {"image_size": 224, "batch_size": 64, "epochs": 5, "max_steps": 300}
     | {"learning_rate": 1e-4, "warmup_epochs": 1, "buffer_policy": "balanced"}
+    | {"bgd_std": 0.001, "mer_rate": 0.003, "meta_cl_rate": 0.003, "inner_rate": 0.003}
     | {"projector_width": 1024, "cassle_width": 1024, "temperature": 0.2},
     "paper": _RESNET
-    | {"objective": "simsiam", "epochs": 200, "crop": 0.2}
+    | {"method": "audr", "objective": "simsiam", "epochs": 200, "crop": 0.2}
     | {"optimiser": "sgd", "learning_rate": 0.03, "weight_decay": 5e-4}
     | {"projector_width": 2048, "projection_size": 2048, "predictor_width": 512},
     "cassle": _RESNET

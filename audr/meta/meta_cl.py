@@ -68,7 +68,7 @@ class Stepper:
         for *some, slope in self._chunks(*inputs, self.gradient(both_losses())):
             (-self.rate * self.gate(*some).dot(slope)).backward()
 
-# %% ../../nbs/74_meta_cl.ipynb #12
+# %% ../../nbs/74_meta_cl.ipynb #14
 def negative(images: Tensor, round_: int) -> Tensor:
     "A practice task: the images as negatives, and turned over."
     return 1 - images.flip(-1 - (images.ndim == 4 and round_ % 2 == 0))
@@ -128,7 +128,7 @@ class MetaCL(Method):
     def trainable(self) -> list[nn.Parameter]:
         return []  # in use, the gate is frozen
 
-# %% ../../nbs/74_meta_cl.ipynb #14
+# %% ../../nbs/74_meta_cl.ipynb #16
 def shuffled(images: Tensor, round_: int) -> Tensor:
     "A practice task for permuted pixels: another permutation in each round."
     order = torch.randperm(images[0].numel(), generator=torch.Generator().manual_seed(round_))

@@ -40,7 +40,7 @@ class Settings:
     "All settings of a run. The defaults are those of the `quick` preset."
 
     # What to run
-    method: str = _setting("audr", "a name from `audr list`, A+B, or file.py:Class")
+    method: str = _setting("audr-plus", "a name from `audr list`, A+B, or file.py:Class")
     data: str = _setting("sample", "a name from `audr list`, or a folder")
     preset: str = _setting("quick", "the defaults for all other settings")
     objective: str = _setting("simclr", "the loss", *OBJECTIVE_NAMES)
@@ -172,8 +172,8 @@ class Settings:
     plateau_variance: float = _setting(3e-4, "highest variance of that share on a plateau", 0)
     repeats: int = _setting(2, "Task-Free's steps on each batch", 1)
     hard_buffer: int = _setting(8, "images of high loss that Task-Free keeps", 1)
-    bgd_std: float = _setting(0.02, "BGD's first standard deviation of each weight", _TINY)
-    bgd_rate: float = _setting(10.0, "BGD's factor on the step of the mean", _TINY)
+    bgd_std: float = _setting(0.007, "BGD's first standard deviation of each weight", _TINY)
+    bgd_rate: float = _setting(40.0, "BGD's factor on the step of the mean", _TINY)
     bgd_samples: int = _setting(2, "BGD's draws of the weights in a step", 1)
     bgd_scale: float | None = _setting(
         None, "BGD's factor on the loss; unset, by the batch size", _TINY
@@ -189,7 +189,7 @@ class Settings:
     reptile_rate: float = _setting(
         0.5, "share of the way that Reptile keeps, and MER of each list", 0, 1
     )
-    mer_rate: float = _setting(0.3, "rate of MER's SGD steps", _TINY)
+    mer_rate: float = _setting(1.0, "rate of MER's SGD steps", _TINY)
     mer_lists: int = _setting(1, "MER's lists for each batch", 1)
     mer_recalls: int = _setting(2, "remembered batches in each of MER's lists", 1)
     mer_across: float = _setting(1.0, "share of the way that MER keeps after all lists", 0, 1)
@@ -199,7 +199,7 @@ class Settings:
         "first-order", "What & How's gradient", "first-order", "exact", "reptile"
     )
     oml_pieces: int = _setting(4, "parts of a batch that OML's heads learn in turn", 1)
-    meta_cl_rate: float = _setting(0.1, "rate of the learnt optimiser's steps", _TINY)
+    meta_cl_rate: float = _setting(0.5, "rate of the learnt optimiser's steps", _TINY)
     meta_cl_steps: int = _setting(40, "steps that train the learnt optimiser", 0)
 
     # Evaluation

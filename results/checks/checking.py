@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from audr.data.images import ImageData
 from audr.data.scenarios import hold_out
 from audr.errors import UserError
 
-SEEDS = (1, 2, 3)  # tuning uses seed 0
+SEEDS = (1, 2, 3)  # tuning uses 0, 10, 20 and so on
 LABELLED = {"objective": "supervised", "augment": False, "precision": "fp32", "weight_decay": 0}
 SGD = {"optimiser": "sgd", "momentum": 0}
 Measures = dict[str, float]
@@ -28,24 +29,27 @@ def mnist(validation: bool = False) -> ImageData:
 
 
 def tuned(
-    name: str, run: Callable[..., Measures], seeds: Iterable[int] = SEEDS, **grid: Iterable[Any]
+    name: str,
+    run: Callable[..., Measures],
+    seeds: Iterable[int] = SEEDS,
+    trials: int = 1,
+    **grid: Iterable[Any],
 ) -> Rows:
-    """`run(seed, validation, **setting)` on test data, at the value that was best on validation.
+    """`run(seed, validation, **setting)` on test data, at the `grid`'s best point on validation.
 
-    Without a `grid` of one setting, nothing is tuned. The first measure decides: lower is better
-    if it is called `error`.
+    The first measure decides, over so many `trials`: lower is better if it is called `error`.
     """
 
-    def merit(setting: dict[str, Any]) -> float:
+    def merit(setting: dict[str, Any], seed: int) -> float:
         try:
-            key, value = next(iter(run(0, True, **setting).items()))
+            key, value = next(iter(run(seed, True, **setting).items()))
         except UserError:  # it diverged
             return -torch.inf
         print(name, setting, value, flush=True)
         return (-value if key == "error" else value) if value == value else -torch.inf
 
-    choices = [{key: value} for key, values in grid.items() for value in values]
-    best = max(choices, key=merit) if choices else {}
+    choices = [dict(zip(grid, values)) for values in product(*grid.values())]
+    best = max(choices, key=lambda c: sum(merit(c, 10 * n) for n in range(trials))) if grid else {}
     label = ", ".join([name, *(f"{key}={value}" for key, value in best.items())])
     return {label: [run(seed, False, **best) for seed in seeds]}
 

@@ -53,7 +53,6 @@ def on_split_mnist(method: Method, seed: int, validation: bool, **settings: Any)
 
 
 def split_mnist() -> Rows:
-    bgd = partial(on_split_mnist, Bayesian(), bgd_samples=4)
     return (
         tuned("Adam alone", partial(on_split_mnist, Finetune()))
         | tuned(
@@ -62,9 +61,14 @@ def split_mnist() -> Rows:
             learning_rate=(0.003, 0.01, 0.1),
         )
         | tuned("MAS", partial(on_split_mnist, MAS()))
-        | tuned("BGD", partial(bgd, bgd_rate=1))
         | tuned("CPG", partial(on_split_mnist, CPG()))
     )
+
+
+def bgd() -> Rows:
+    "The same protocol."
+    run = partial(on_split_mnist, Bayesian(), bgd_samples=4)
+    return tuned("BGD", run, bgd_std=(0.01, 0.02, 0.04), bgd_rate=(1, 3))
 
 
 def detector_gain() -> Rows:
@@ -145,4 +149,4 @@ def meta_cl() -> Rows:
 
 
 if __name__ == "__main__":
-    main(split_mnist, detector_gain, spheres, mer, meta_cl)
+    main(split_mnist, bgd, detector_gain, spheres, mer, meta_cl)

@@ -56,10 +56,8 @@ def what_how() -> Rows:
         errors = [adapted_error(network, tasks.repeat(20, 1), n) for n in (3, 0)]
         return dict(zip(["error", "error without context"], errors))
 
-    rates = (0.1, 0.3, 1, 3)
-    return tuned("BGD", partial(run, 0), rate=rates) | tuned(
-        "What & How", partial(run, 3), rate=rates
-    )
+    search = partial(tuned, trials=3, rate=(0.3, 1, 3))  # at 3, only some runs diverge
+    return search("BGD", partial(run, 0)) | search("What & How", partial(run, 3))
 
 
 @cache
