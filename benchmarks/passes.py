@@ -68,7 +68,9 @@ def main() -> None:
     given, figures = parser.parse_args(), {}
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for name in PASSES:
-            figures[name] = pool.submit(measure, name, Work(given.backbone, "cpu", "sample")).result()
+            figures[name] = pool.submit(
+                measure, name, Work(given.backbone, "cpu", "sample")
+            ).result()
             print(name, figures[name], flush=True)
     if given.out:
         given.out.write_text(json.dumps(figures, indent=1) + "\n")

@@ -114,5 +114,5 @@ def test_processes_share_a_comparison(tmp_path, how):
 def test_what_cannot_run_in_parallel_says_so_before_training():
     with pytest.raises(audr.UserError, match="can't run data-parallel"):
         Training(tiny_scenario(), audr.Method(), Settings(**TINY), world=World(0, 2))
-    with pytest.raises(audr.UserError, match="need a --batch-size"):
+    with pytest.raises(audr.UserError, match="--batch-size must be 6, 9"):
         Training(tiny_scenario(), audr.Method(), Settings(**TINY), world=World(0, 3))

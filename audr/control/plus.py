@@ -7,7 +7,6 @@ __all__ = ['spread_ratios', 'AudrPlus']
 
 # %% ../../nbs/58_audr_plus.ipynb #3
 import numpy as np
-import torch
 from torch import Tensor
 
 from .teacher import Teacher
@@ -19,7 +18,7 @@ from ..training.method import Step
 
 # %% ../../nbs/58_audr_plus.ipynb #5
 def spread_ratios(level: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-    return (2 * level * send(rng.random(count, np.float32), level.device)).clamp(max=1)
+    return ((1 + level) * send(rng.random(count, np.float32), level.device)).clamp(max=1)
 
 # %% ../../nbs/58_audr_plus.ipynb #8
 class AudrPlus(Steered, Teacher):

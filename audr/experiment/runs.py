@@ -149,7 +149,7 @@ def verdicts(run: Run) -> list[str]:
     ] * run.updating
     if not run.finished:
         return notes
-    if run.accuracy is not None and "what-how" in run.config["method"].split("+"):
+    if run.accuracy is not None and "what-how" in run.settings["method"].split("+"):
         notes.append(
             "Each task was scored after adapting to a batch of its training images. "
             f"Without that, the accuracy is {run.unaided_accuracy:.1f}."

@@ -52,7 +52,7 @@ def on_sine_stream(seed: int, rounds: int, steps: int, rate: float) -> tuple[nn.
     with seeded(stream(seed, 0, "what and how")):
         network, tasks = regressor(1, 64, 64, 1), waves(10)
         loss, weights, context = squared_error(network), weights_of(network), list[Any]()
-        optimiser = BGD(weights.values(), std=0.03, lr=rate, samples=2, scale=10)
+        optimiser = BGD(weights.values(), std=0.03, lr=rate, samples=4, scale=10)
         for wave in tasks.repeat_interleave(10, dim=0).repeat(rounds, 1):
             batch = points(wave, 10)
             optimiser.step(

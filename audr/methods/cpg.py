@@ -151,7 +151,7 @@ class CPG(Method):
                 corner(d[name], weight.shape) for d in (self.frozen, self.owners)
             )
         if not learner.settings.supervised:
-            shape = len(model.projector[0].weight), learner.feature_size
+            shape = len(model.projector[0].get_parameter("weight")), learner.feature_size
             model.projector[0] = resized(model.projector[0], {"weight": shape})
         model.backbone_changed()
 

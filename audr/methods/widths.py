@@ -9,7 +9,6 @@ __all__ = ['Shapes', 'corner', 'resized', 'connections', 'wider']
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 
-import torch
 from torch import Tensor, nn
 
 from ..errors import UserError
@@ -29,7 +28,7 @@ def corner(tensor: Tensor, shape: Sequence[int], fill: float = 0) -> Tensor:
 
 
 def resized(network: nn.Module, shapes: Shapes) -> nn.Module:
-    "A copy of `network` whose tensors have `shapes`. New entries are 0, or 1 for BatchNorm's scales."
+    "A copy of `network` with these `shapes`. New entries are 0, or 1 for BatchNorm's scales."
     network = deepcopy(network)
     norms = batch_norms(network)
     for name, tensor in network.state_dict(keep_vars=True).items():

@@ -61,7 +61,7 @@ class Filter:
     def __call__(self, value: ArrayLike) -> Verdict:
         x = np.asarray(value, dtype=np.float64).reshape(1, -1)
         if not np.abs(x).max() < 1e100:
-            raise UserError(f"A change-point filter needs finite numbers, and got {value}.")
+            raise UserError(f"A change-point filter needs finite numbers, and got {x[0]}.")
         prior = np.full_like(x, 2 * self.b)
         log_runs, errors, past, quiet = self.state or [
             np.zeros(1),

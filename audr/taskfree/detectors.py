@@ -76,10 +76,6 @@ class OnPlateaus(Boundaries):
 
 def named_detector(name: str) -> Boundaries | None:
     "The detector that `--boundaries` names, if it names one."
-    return (
-        ChangePoints(name)
-        if name in ("bocpd", "gp")
-        else OnPlateaus()
-        if name == "plateau"
-        else None
-    )
+    if name == "plateau":
+        return OnPlateaus()
+    return ChangePoints(name) if name in ("bocpd", "gp") else None

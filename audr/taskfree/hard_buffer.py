@@ -78,8 +78,9 @@ def spheres(seed: int, count: int = 10_000) -> Scenario:
     "Two tasks of `count` training and 200 test points, half of each inside the sphere."
 
     def points(task: int, count: int, test: bool) -> Tensor:
-        x = stream(seed, task, f"spheres {test}").uniform([0.5, 0.5, -1, -1], 1, (200 * count, 4))
-        x = torch.from_numpy(x).float() * torch.tensor([1 - 2 * task, 1, 1 - test, 1 - test])
+        rng = stream(seed, task, f"spheres {test}")
+        drawn = rng.uniform([0.5, 0.5, -1, -1], 1, (200 * count, 4))
+        x = torch.from_numpy(drawn).float() * torch.tensor([1 - 2 * task, 1, 1 - test, 1 - test])
         radius = x.norm(dim=1)
         return torch.stack(
             [x[radius > 1.05][: count // 2], x[radius < 0.95][: count // 2]], dim=1

@@ -203,7 +203,7 @@ def fit(
     **settings: Any,
 ) -> Training:
     "Train to the end, writing nothing to disk. Keywords are fields of `Settings`."
-    named = {} if detector is None else {"boundaries": detector.name}
+    named: dict[str, Any] = {} if detector is None else {"boundaries": detector.name}
     if isinstance(backbone, str):
         named["backbone"], backbone = backbone, None
     training = Training(scenario, method, Settings(**settings | named), backbone, detector=detector)

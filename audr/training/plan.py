@@ -34,9 +34,8 @@ def _batches(
 ) -> Batches:
     least = ranks * (1 if settings.supervised else 2)
     if settings.batch_size % ranks or settings.batch_size < least:
-        raise UserError(
-            f"With {ranks} process(es), --batch-size must be {least}, {least + ranks}, ..."
-        )
+        shared = f" to be shared among {ranks} processes" * (ranks > 1)
+        raise UserError(f"--batch-size must be {least}, {least + ranks}, ...{shared}")
     if len(rows) < least:
         raise UserError(
             f"Task {task + 1} has {len(rows)} training image(s), and a step needs {least}. "

@@ -67,8 +67,11 @@ def split_mnist() -> Rows:
 
 def bgd() -> Rows:
     "The same protocol."
-    run = partial(on_split_mnist, Bayesian(), bgd_samples=4)
-    return tuned("BGD", run, bgd_std=(0.01, 0.02, 0.04), bgd_rate=(1, 3))
+    run = partial(on_split_mnist, Bayesian())
+    published = partial(run, bgd_samples=10, bgd_std=0.02, bgd_rate=1)
+    return tuned("BGD, its authors' settings", published) | tuned(
+        "BGD, 4 draws", partial(run, bgd_samples=4), bgd_std=(0.01, 0.02, 0.04), bgd_rate=(1, 3)
+    )
 
 
 def detector_gain() -> Rows:
