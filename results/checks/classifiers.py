@@ -65,13 +65,30 @@ def split_mnist() -> Rows:
     )
 
 
+class FromHe(Method):
+    "Start from He's weights. Those of torch are no larger than BGD's noise."
+
+    def setup(self, learner: Learner) -> None:
+        for layer in learner.model.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+        super().setup(learner)
+
+
+class BayesianFromHe(FromHe, Bayesian):
+    pass
+
+
 def bgd() -> Rows:
-    "The same protocol."
-    run = partial(on_split_mnist, Bayesian())
-    published = partial(run, bgd_samples=10, bgd_std=0.02, bgd_rate=1)
-    return tuned("BGD, its authors' settings", published) | tuned(
-        "BGD, 4 draws", partial(run, bgd_samples=4), bgd_std=(0.01, 0.02, 0.04), bgd_rate=(1, 3)
-    )
+    "The same protocol, with SGD again from the start that BGD needs."
+
+    def run(seed: int, validation: bool, start: str, **settings: Any) -> Measures:
+        method = BayesianFromHe() if start == "He" else Bayesian()
+        return on_split_mnist(method, seed, validation, bgd_samples=4, bgd_rate=1, **settings)
+
+    sgd = partial(on_split_mnist, FromHe(), **SGD)
+    rows = tuned("SGD alone, start=He", sgd, learning_rate=(0.003, 0.01, 0.1))
+    return rows | tuned("BGD", run, start=("torch", "He"), bgd_std=(0.01, 0.02))
 
 
 def detector_gain() -> Rows:

@@ -56,8 +56,8 @@ def what_how() -> Rows:
         errors = [adapted_error(network, tasks.repeat(20, 1), n) for n in (3, 0)]
         return dict(zip(["error", "error without context"], errors))
 
-    search = partial(tuned, trials=3, rate=(0.3, 1, 3))  # high rates diverge, but not always
-    return search("BGD", partial(run, 0)) | search("What & How", partial(run, 3))
+    rows = tuned("BGD", partial(run, 0), trials=3, rate=(0.3, 1, 3))
+    return rows | tuned("What & How", partial(run, 3, rate=1))  # at 3 it sometimes diverges
 
 
 @cache
