@@ -35,11 +35,12 @@ measure plus-tuning-mnist "${mnist[@]}" "${tuning[@]}" \
 measure plus-tuning-cifar10 "${small[@]}" "${tuning[@]}" --epochs 5 \
   --methods audr-plus,uniform,lump,replay,audr --grid lump:mixup_alpha=0.4,2 \
   --grid replay:replay_share=0.25,0.5
-final=(--seeds 1,2,3,4,5 --mixup-alpha 2 --replay-share 0.5)
-measure plus-mnist "${mnist[@]}" "${final[@]}" --methods finetune,audr-plus,uniform,audr,lump,replay \
+final=(--mixup-alpha 2 --replay-share 0.5)
+measure plus-mnist "${mnist[@]}" "${final[@]}" --seeds 1,2,3,4,5 \
+  --methods finetune,audr-plus,uniform,audr,lump,replay \
   --variant uniform-actions:method=audr-plus,choice=uniform \
   --variant best-constant:method=audr-plus,constant=0.5
-measure plus-cifar10 "${small[@]}" "${final[@]}" --methods audr-plus,replay,finetune
+measure plus-cifar10 "${small[@]}" "${final[@]}" --seeds 1,2 --methods audr-plus,replay,finetune
 
 short=(--data cifar10/ --preset quick --epochs 5 --threads 1 --jobs 2)
 measure methods-tuning "${short[@]}" "${tuning[@]}" --methods finetune,mas,bgd,mer,meta-cl,oml \
