@@ -40,7 +40,7 @@ measure plus-mnist "${mnist[@]}" "${final[@]}" --seeds 1,2,3,4,5 \
   --methods finetune,audr-plus,uniform,audr,lump,replay \
   --variant uniform-actions:method=audr-plus,choice=uniform \
   --variant best-constant:method=audr-plus,constant=0.5
-measure plus-cifar10 "${small[@]}" "${final[@]}" --seeds 1,2 --methods audr-plus,replay,finetune
+measure plus-cifar10 "${small[@]}" "${final[@]}" --seeds 1,2,3 --methods audr-plus,replay,finetune
 
 short=(--data cifar10/ --preset quick --epochs 5 --threads 1 --jobs 2)
 measure methods-tuning "${short[@]}" "${tuning[@]}" --methods finetune,mas,bgd,mer,meta-cl,oml \
