@@ -189,5 +189,5 @@ def check_fit(parts: list[Method], settings: Settings, ranks: int) -> None:
         if settings.supervised and part.self_supervised_only:
             raise UserError(
                 f"{name} is built on learning without labels, so it can't train a classifier. "
-                "Choose another --objective."
+                "Choose another --method, such as replay, or another --objective."
             )
