@@ -15,9 +15,12 @@ if TYPE_CHECKING:
     from audr.data.cache import cache as cache
     from audr.data.datasets import load_data as load_data
     from audr.data.folders import write_sample as write_sample
+    from audr.data.images import ImageData as ImageData
+    from audr.data.images import Split as Split
     from audr.errors import UserError as UserError
     from audr.experiment.compare import compare as compare
     from audr.experiment.compare import demo as demo
+    from audr.experiment.comparisons import Comparison as Comparison
     from audr.experiment.embed import embed as embed
     from audr.experiment.embed import predict as predict
     from audr.experiment.encoders import load_encoder as load_encoder

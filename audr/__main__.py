@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/89b_main.ipynb #2
+# %% ../nbs/89b_main.ipynb #3
 import sys
 
 from .experiment.cli import main
 
-# %% ../nbs/89b_main.ipynb #4
-#| eval: false
-if __name__ == "__main__":
+# %% ../nbs/89b_main.ipynb #5
+if __name__ == "__main__" and __package__:  # a notebook is `__main__` too, but in no package
     sys.exit(main())

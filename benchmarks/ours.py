@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import torch
 
 from audr.experiment.jobs import Job
+from audr.training.batches import Batches
 from audr.training.devices import keep_memory
 from audr.training.history import History
-from audr.training.learner import Batches, Learner
+from audr.training.learner import Learner
 from benchmarks.work import Work
 
 

@@ -10,7 +10,8 @@ from PIL import Image
 from audr.data.images import sample
 from audr.data.scenarios import cap, class_incremental
 from audr.experiment.jobs import Job
-from audr.training.learner import Batches, Learner
+from audr.training.batches import Batches
+from audr.training.learner import Learner
 from audr.training.settings import Settings, flag
 
 TINY = {"epochs": 2, "batch_size": 16, "buffer_size": 24, "device": "cpu", "progress": False}

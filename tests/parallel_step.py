@@ -8,7 +8,9 @@ from helpers import TINY, method_named, tiny_data
 from torch import distributed as dist
 
 from audr.data.shards import World
-from audr.training.learner import OBJECTIVES, Batches, Learner
+from audr.training.apparatus import OBJECTIVES
+from audr.training.batches import Batches
+from audr.training.learner import Learner
 from audr.training.settings import Settings
 
 

@@ -13,8 +13,8 @@ from audr.data.augment import Augment
 from audr.data.randomness import send, stream
 from audr.experiment.names import METHODS
 from audr.training import devices
+from audr.training.apparatus import OBJECTIVES
 from audr.training.history import History
-from audr.training.learner import OBJECTIVES
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 ON_DEVICE = [name for name in METHODS if name not in ("task-free", "curl")]  # these watch the loss

@@ -22,8 +22,8 @@ from audr.evaluation.collapse import CollapseWarning
 from audr.experiment.names import METHODS
 from audr.methods.cassle import CaSSLe
 from audr.methods.der import DER
+from audr.training.apparatus import OBJECTIVES
 from audr.training.fit import Training, fit
-from audr.training.learner import OBJECTIVES
 from audr.training.settings import OBJECTIVE_NAMES, Settings
 
 STACKS = ["lump+cassle", "replay+si+ewc", "lump+der", "pnn+audr", "pnn+cassle", "multitask+lump"]

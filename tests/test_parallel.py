@@ -13,8 +13,8 @@ from parallel_step import start
 
 import audr
 from audr.data.shards import ALONE, World
+from audr.training.apparatus import OBJECTIVES
 from audr.training.fit import Training
-from audr.training.learner import OBJECTIVES
 from audr.training.settings import Settings
 
 OPTIONS = TINY | {"per_class": 6, "threads": 1}

@@ -44,10 +44,8 @@ class Teacher(Method):
     def loss(self, learner: Learner, step: Step) -> Tensor | None:
         if step.remembered is None or step.output is None:
             return None
-        model, mine = (
-            learner.model,
-            [learner.world.shard(x) for x in (step.images, step.remembered)],
-        )
+        model = learner.model
+        mine = [learner.world.shard(x) for x in (step.images, step.remembered)]
         with torch.no_grad():
             taught = model.run(self.network, as_float(torch.cat(mine)))
         ratios = step.notes.get("ratios", taught.new_zeros(len(mine[0])))

@@ -29,7 +29,7 @@ def draw_boxes(
     top, left = np.floor(rng.random((2, count)) * [height - tall + 1, width - wide + 1])
     return [top, left, tall, wide]
 
-# %% ../../nbs/18_augment.ipynb #9
+# %% ../../nbs/18_augment.ipynb #10
 @dataclass(frozen=True)
 class Augment:
     "How views are made. The defaults are the paper's for CIFAR; most are probabilities."
@@ -82,7 +82,7 @@ class Augment:
         table = send(self.draw(rng, len(images), *images.shape[2:]), images.device)
         return self.apply(images, table[0]), self.apply(images, table[1])
 
-# %% ../../nbs/18_augment.ipynb #11
+# %% ../../nbs/18_augment.ipynb #12
 def usual_views(channels: int, size: int) -> Augment:
     "The default recipe for images of this kind."
     if channels == 1 and size <= 32:

@@ -62,7 +62,7 @@ def read_image(path: str | Path, size: int) -> np.ndarray:
         ImageOps.exif_transpose(image, in_place=True)
         return square(as_seen(image), size)
 
-# %% ../../nbs/10b_decode.ipynb #12
+# %% ../../nbs/10b_decode.ipynb #13
 def image_key(pixels: np.ndarray) -> int:
     "64 bits that identify an image. A grey one has the same key with one channel or three."
     content = pixels.tobytes() * (3 if len(pixels) == 1 else 1)

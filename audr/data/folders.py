@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['usual_side', 'usual_tasks', 'read_piles', 'write_sample']
 
-# %% ../../nbs/13b_folders.ipynb #2
+# %% ../../nbs/13b_folders.ipynb #3
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from .images import ImageData, sample
 from .layouts import Pile, natural
 from ..errors import UserError
 
-# %% ../../nbs/13b_folders.ipynb #5
+# %% ../../nbs/13b_folders.ipynb #6
 def usual_side(paths: list[str]) -> int:
     "The median shorter side of up to 100 of the files, from their headers."
     sides = []
@@ -35,7 +35,7 @@ def usual_tasks(classes: int) -> int:
     "Five tasks, or 20 from 100 classes up, with at least two classes in each."
     return max(1, min(classes // 2, 5 if classes < 100 else 20))
 
-# %% ../../nbs/13b_folders.ipynb #7
+# %% ../../nbs/13b_folders.ipynb #8
 def read_piles(
     folder: Path, found: list[Pile], layout: str, size: int | None, cache: str | Path | None
 ) -> ImageData:
@@ -68,7 +68,7 @@ def read_piles(
         name, split.take(~is_test), split.take(is_test), classes, tasks, groups, layout
     )
 
-# %% ../../nbs/13b_folders.ipynb #11
+# %% ../../nbs/13b_folders.ipynb #12
 def write_sample(out: str | Path) -> Path:
     "Write the bundled sample as PNG files in the new folder `out`."
     data, folder = sample(), Path(out).expanduser()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Split', 'ImageData', 'sample']
 
-# %% ../../nbs/11_images.ipynb #2
+# %% ../../nbs/11_images.ipynb #3
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from .decode import image_key
 from .pixels import Images, select
 from ..errors import UserError
 
-# %% ../../nbs/11_images.ipynb #5
+# %% ../../nbs/11_images.ipynb #6
 @dataclass(frozen=True, eq=False)
 class Split:
     "Images of shape (count, channels, height, width), and what is known about each."
@@ -51,7 +51,7 @@ class Split:
         chunks = (chunk.cpu().contiguous().numpy() for chunk in self.images.split(256))
         return np.array([image_key(image) for chunk in chunks for image in chunk], np.uint64)
 
-# %% ../../nbs/11_images.ipynb #7
+# %% ../../nbs/11_images.ipynb #8
 @dataclass(frozen=True, eq=False, repr=False)
 class ImageData:
     "A data set, and the number of tasks that it is usually cut into."
@@ -89,7 +89,7 @@ class ImageData:
         layout = f", read as {self.layout}" if self.layout else ""
         return f"{self.name}: {kinds}, {len(self.train):,}{test} images of {shape}{layout}"
 
-# %% ../../nbs/11_images.ipynb #9
+# %% ../../nbs/11_images.ipynb #10
 def sample() -> ImageData:
     "Digits, then clothes: 400 training and 100 test images of each of 20 classes."
     with (files("audr.data") / "sample.npz").open("rb") as file, np.load(file) as arrays:

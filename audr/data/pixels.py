@@ -51,7 +51,7 @@ def show_rows(rows: Mapping[str, Tensor]) -> None:
         axes.set(xticks=[], yticks=[])
     plt.show()
 
-# %% ../../nbs/10a_pixels.ipynb #12
+# %% ../../nbs/10a_pixels.ipynb #13
 @dataclass(frozen=True, eq=False)
 class Lazy:
     "Some `rows` of `source`, fitted to `each` (channels, height, width) when they are read."
@@ -96,7 +96,7 @@ class Lazy:
 
 Images = Tensor | Lazy
 
-# %% ../../nbs/10a_pixels.ipynb #14
+# %% ../../nbs/10a_pixels.ipynb #15
 IN_MEMORY = 2**29
 
 

@@ -42,8 +42,7 @@ def cut_sample(digits: Path, clothes: Path, out: Path) -> None:
     )
 
 # %% ../../nbs/12_sample.ipynb #9
-#| eval: false
-if __name__ == "__main__":
+if __name__ == "__main__" and __package__:  # a notebook is `__main__` too, but in no package
     parser = argparse.ArgumentParser(description=cut_sample.__doc__)
     for argument in ("digits", "clothes", "out"):
         parser.add_argument(argument, type=Path)

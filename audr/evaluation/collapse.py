@@ -26,7 +26,7 @@ def diversity(features: Tensor) -> dict[str, float]:
         "effective_rank": torch.special.entr(shares).sum().exp().item(),
     }
 
-# %% ../../nbs/32_collapse.ipynb #8
+# %% ../../nbs/32_collapse.ipynb #9
 class CollapseWarning(UserWarning):
     "The encoder gives nearly the same features to every image."
 

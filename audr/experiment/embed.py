@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Embeddings', 'embed', 'predict']
 
-# %% ../../nbs/87a_embed.ipynb #2
+# %% ../../nbs/87a_embed.ipynb #3
 import io
 import os
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from .storage import output_file, write_file
 from .tables import Table
 from ..training.settings import ENCODING
 
-# %% ../../nbs/87a_embed.ipynb #5
+# %% ../../nbs/87a_embed.ipynb #6
 def _names(split: Split, source: str) -> list[str]:
     "Each image's path inside its folder, or its position if it came from no file."
     if split.paths is None:
@@ -69,7 +69,7 @@ def embed(
         write_file(file, buffer.getvalue())
     return found
 
-# %% ../../nbs/87a_embed.ipynb #8
+# %% ../../nbs/87a_embed.ipynb #9
 def predict(
     run: Run | str | Path,
     data: Any,

@@ -26,11 +26,9 @@ def _noise(*shape: int) -> torch.Tensor:
 def to_onnx(encoder: Encoder) -> bytes:
     "The encoder with its preprocessing, as a checked ONNX model."
     runtime, _ = need_extra("onnxruntime", "onnx"), need_extra("onnxscript", "onnx")
-    side, free, log = (
-        max(encoder.shape[1:]),
-        torch.export.Dim.DYNAMIC,
-        logging.getLogger("torch.onnx"),
-    )
+    side = max(encoder.shape[1:])
+    free = torch.export.Dim.DYNAMIC
+    log = logging.getLogger("torch.onnx")
     level = log.level
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the exporter's remarks on its own insides
@@ -57,10 +55,8 @@ def to_onnx(encoder: Encoder) -> bytes:
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with this machine's paths in them
     model, trial = program.model_proto.SerializeToString(), _noise(3, 3, 2 * side + 1, side + 2)
-    [theirs], ours = (
-        runtime.InferenceSession(model).run(None, {"images": trial.numpy()}),
-        encoder(trial),
-    )
+    [theirs] = runtime.InferenceSession(model).run(None, {"images": trial.numpy()})
+    ours = encoder(trial)
     if not (torch.from_numpy(theirs) - ours).norm() <= 0.01 * ours.norm():
         raise UserError(
             "The ONNX model disagrees with torch, so it wasn't written. Export .safetensors."

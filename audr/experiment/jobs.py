@@ -7,6 +7,7 @@ __all__ = ['Loaded', 'reduced', 'without', 'make_scenario', 'Prepared', 'Job', '
 
 # %% ../../nbs/85_jobs.ipynb #3
 import os
+from collections.abc import Sequence
 from contextlib import redirect_stderr
 from dataclasses import asdict, dataclass, replace
 from io import StringIO
@@ -118,6 +119,7 @@ class Job:
     data: Any = None
     backbone: nn.Module | None = None
     labels: Any = None
+    elsewhere: Sequence[str] = ()  # other data sets, on which to score the trained encoder
 
     def make_method(self) -> tuple[Method, str, str | None]:
         "The method, its name without any paths, and a hash of the code that isn't ours."
@@ -234,8 +236,6 @@ def make_job(**options: Any) -> Job:
         ) | options
     for name in ("data", "labels"):
         if not isinstance(given := options.get(name), str | PathLike | None):
-            objects[name], options[name] = (
-                given,
-                given.name if isinstance(given, ImageData) else "your images",
-            )
+            objects[name] = given
+            options[name] = given.name if isinstance(given, ImageData) else "your images"
     return Job(choose_settings(**options), **objects)

@@ -79,7 +79,7 @@ def introduce(run: Prepared) -> str:
         lines.append(f"  resuming at step {learner.steps:,} of {training.last_step:,}")
     return "\n".join(lines)
 
-# %% ../../nbs/85a_outputs.ipynb #8
+# %% ../../nbs/85a_outputs.ipynb #9
 def save_progress(training: Training, folder: Path) -> None:
     "Write the checkpoint and `metrics.csv`."
     write_checkpoint(folder / "checkpoint.pt", training.snapshot())

@@ -17,7 +17,7 @@ from ..data.randomness import stream
 from .jobs import make_job
 from .outputs import contact_sheet, write_png
 from .storage import output_file
-from ..training.learner import make_augment
+from ..training.apparatus import make_augment
 
 # %% ../../nbs/87e_preview.ipynb #5
 def preview(out: str | Path | None = None, **options: Any) -> Image.Image:

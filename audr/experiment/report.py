@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Variants', 'png', 'matrix_figure', 'curve_figure', 'stream_figure', 'action_figure', 'inline', 'Report', 'report']
 
-# %% ../../nbs/84a_report.ipynb #2
+# %% ../../nbs/84a_report.ipynb #3
 import base64
 import io
 import math
@@ -25,7 +25,7 @@ from .runs import Run
 from .storage import write_file
 from ..training.settings import RUNTIME
 
-# %% ../../nbs/84a_report.ipynb #5
+# %% ../../nbs/84a_report.ipynb #6
 Variants = dict[str, list[Run]]
 
 
@@ -49,7 +49,7 @@ def png(figure: Figure) -> bytes:
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=90, metadata={"Software": None})
     return buffer.getvalue()
 
-# %% ../../nbs/84a_report.ipynb #7
+# %% ../../nbs/84a_report.ipynb #8
 def matrix_figure(variants: Variants) -> Figure:
     figure, panels = _panels(list(variants))
     matrices = [_averaged([run.accuracy_matrix for run in runs]) for runs in variants.values()]
@@ -132,7 +132,7 @@ def action_figure(variants: Variants) -> Figure:
         axes.legend(fontsize=7, ncols=2)
     return figure
 
-# %% ../../nbs/84a_report.ipynb #10
+# %% ../../nbs/84a_report.ipynb #11
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -219,7 +219,7 @@ def inline(picture: bytes) -> str:
     "A PNG as the `src` of an image."
     return "data:image/png;base64," + base64.b64encode(picture).decode()
 
-# %% ../../nbs/84a_report.ipynb #11
+# %% ../../nbs/84a_report.ipynb #12
 @dataclass(repr=False)
 class Report:
     "A written report. A notebook shows the page itself."

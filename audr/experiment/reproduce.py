@@ -18,16 +18,16 @@ from matplotlib.figure import Figure
 from ..data.datasets import MissingData
 from ..errors import check_name
 from .compare import listed, seed_list, variant_name
-from .jobs import Job, Loaded, make_job, reduced
-from .labelled import score
+from .jobs import Job, Loaded, make_job
 from .names import DATA
 from .paper import ITEMS, Row
 from .report import action_figure, curve_figure, inline, png
 from .runs import Run
 from .stopping import Stop
-from .storage import read_json, write_file, write_json
+from .storage import write_file
 from .tables import Cell, Estimate, Table, estimate
 from .train import output_folder
+from .transfer import score_elsewhere
 from .workers import Plan, run_all
 from ..training.settings import RUNTIME
 
@@ -41,6 +41,12 @@ def _with_data(rows: list[Row], data: Any) -> list[Row]:
     return [replace(row, data=name, paper={}) for row in rows if row.data == rows[0].data]
 
 
+def _elsewhere(item: str, row: Row) -> list[str]:
+    second = ITEMS["table2"]
+    wanted = item in ("table1", "table2") and any(row.data == each.data for each in second.rows)
+    return [name for name in second.measures if wanted and name != row.data]
+
+
 def _job(row: Row, options: dict[str, Any]) -> tuple[str, Job]:
     "The name of a row's variant, and its job."
     shared = {"data": row.data} | options | {"method": row.method}
@@ -51,23 +57,6 @@ def _job(row: Row, options: dict[str, Any]) -> tuple[str, Job]:
     return variant_name(usual.make_method()[1], changed), make_job(**shared | own)
 
 # %% ../../nbs/88a_reproduce.ipynb #9
-def _score_elsewhere(run: Run, job: Job, name: str, loaded: Loaded) -> Cell | float:
-    path = run.folder / "evaluations.json"
-    known = read_json(path) if path.exists() else {}
-    if name not in known:
-        if not (run.folder / "encoder.safetensors").exists():
-            return "no encoder"
-        encoder = run.encoder(job.backbone)
-        other = replace(job.settings, data=name, image_size=min(encoder.shape[1:]), probe=False)
-        try:
-            data = reduced(Job(other).load(loaded), other)
-        except MissingData:
-            return "no data"
-        known[name] = score(encoder, data, other, fixed_k=True).all_class_accuracy
-        write_json(path, known)
-    return known[name]
-
-
 def _measure(name: str, runs: list[Run], job: Job, loaded: Loaded) -> Cell:
     if name.startswith("task "):
         place = int(name.split()[1]) - 1
@@ -76,7 +65,7 @@ def _measure(name: str, runs: list[Run], job: Job, loaded: Loaded) -> Cell:
         return estimate(run.results[name] for run in runs)
     if not runs or name == runs[0].config["data"]["name"]:
         return None
-    scores: list[Any] = [_score_elsewhere(run, job, name, loaded) for run in runs]
+    scores: list[Any] = [score_elsewhere(run.folder, job, name, loaded) for run in runs]
     return next((gap for gap in scores if isinstance(gap, str)), None) or estimate(scores)
 
 
@@ -142,7 +131,7 @@ class Reproduction:
         images = (f'<img alt="{name}" src="{inline(p)}">' for name, p in self.pictures.items())
         return self.table._repr_html_() + "".join(images)
 
-# %% ../../nbs/88a_reproduce.ipynb #11
+# %% ../../nbs/88a_reproduce.ipynb #12
 def reproduce(
     item: str,
     out: str | Path | None = None,
@@ -173,7 +162,7 @@ def reproduce(
                 raise
             continue
         plan[folder / row.data / variant / f"seed{seed}"] = replace(
-            job, settings=replace(job.settings, seed=seed)
+            job, settings=replace(job.settings, seed=seed), elsewhere=_elsewhere(item, row)
         )
     run_all(plan, loaded, stop, jobs, overwrite)
 

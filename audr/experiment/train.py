@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['drive', 'carry_on', 'share_of_devices', 'under_torchrun', 'output_folder', 'train']
 
-# %% ../../nbs/85b_train.ipynb #2
+# %% ../../nbs/85b_train.ipynb #3
 import atexit
 import os
 import sys
@@ -26,13 +26,14 @@ from .encoders import save_encoder
 from .jobs import Prepared, make_job
 from .outputs import finish, introduce, save_progress
 from .report import report
-from .runs import Run, claim
+from .resuming import claim
+from .runs import Run
 from .stopping import Stop
 from .storage import locked, read_checkpoint
 from ..training.devices import pick_device
 from ..training.fit import Training
 
-# %% ../../nbs/85b_train.ipynb #5
+# %% ../../nbs/85b_train.ipynb #6
 @contextmanager
 def _watching(training: Training, logs: Path | None) -> Iterator[Callable[[], None]]:
     "Gives a function that brings the bar and TensorBoard up to date. Without `logs`, it is silent."
@@ -67,7 +68,7 @@ def _watching(training: Training, logs: Path | None) -> Iterator[Callable[[], No
     with bar, board or ExitStack():
         yield show
 
-# %% ../../nbs/85b_train.ipynb #7
+# %% ../../nbs/85b_train.ipynb #8
 def drive(run: Prepared, folder: Path, stop: Stop, logs: Path) -> bool:
     "Train from the checkpoint in `folder` until `stop` is due. True if the training is finished."
     training, learner, settings = run.training, run.training.learner, run.training.settings
@@ -98,7 +99,7 @@ def carry_on(run: Prepared, folder: Path, stop: Stop) -> None:
     if drive(run, folder, stop, logs=folder) and writer:
         finish(run, folder)
 
-# %% ../../nbs/85b_train.ipynb #9
+# %% ../../nbs/85b_train.ipynb #10
 def share_of_devices(options: dict[str, Any], place: int) -> dict[str, Any]:
     "`options`, with the GPU for the process at `place` on this machine unless one is named."
     gpus = torch.cuda.device_count()
@@ -144,7 +145,7 @@ def output_folder(out: str | Path | None) -> tuple[Path, object]:
     scratch = tempfile.TemporaryDirectory(prefix="audr-")
     return Path(scratch.name), scratch
 
-# %% ../../nbs/85b_train.ipynb #10
+# %% ../../nbs/85b_train.ipynb #11
 def train(out: str | Path | None = None, *, overwrite: bool = False, **options: Any) -> Run:
     """Train one run in the folder `out`, or resume the one that is there.
 

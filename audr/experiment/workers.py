@@ -23,10 +23,11 @@ import torch
 from ..errors import UserError
 from .jobs import Job, Loaded
 from .report import report
-from .runs import check_folder, claim
+from .resuming import check_folder, claim
 from .stopping import Stop
 from .storage import Busy, locked, write_file
 from .train import carry_on, share_of_devices
+from .transfer import score_elsewhere
 from ..training.devices import keep_memory
 from ..training.settings import Settings
 
@@ -49,6 +50,8 @@ def _attempt(job: Job, folder: Path, loaded: Loaded, stop: Stop) -> None:
         write_file(folder / "error.txt", reason)
     if (folder / "results.json").exists():
         report(folder)
+        for name in job.elsewhere:
+            score_elsewhere(folder, job, name, loaded)
 
 
 def work(plan: Plan, loaded: Loaded, stop: Stop, wait: bool = True) -> None:
@@ -86,7 +89,7 @@ def _helpers(plans: list[Plan]) -> Iterator[None]:
     try:
         for plan in plans:
             named = {
-                str(folder): asdict(job.settings)
+                str(folder): [asdict(job.settings), job.elsewhere]
                 for folder, job in plan.items()
                 if all(thing is None for thing in (job.method, job.data, job.backbone, job.labels))
             }
@@ -105,7 +108,10 @@ def _helpers(plans: list[Plan]) -> Iterator[None]:
 def serve() -> None:
     "Be a helper process: work through the plan on standard input."
     keep_memory()
-    plan = {Path(folder): Job(Settings(**s)) for folder, s in json.load(sys.stdin).items()}
+    plan = {
+        Path(folder): Job(Settings(**settings), elsewhere=elsewhere)
+        for folder, (settings, elsewhere) in json.load(sys.stdin).items()
+    }
     with suppress(KeyboardInterrupt), (stop := Stop()).on_signals():
         work(plan, {}, stop, wait=False)
 

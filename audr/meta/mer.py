@@ -28,7 +28,7 @@ def mer_step(
     within: float,
     across: float,
 ) -> None:
-    "The authors' Algorithm 1. `within` is beta and `across` is gamma."
+    "The authors' Algorithm 1. `within` and `across` are the two shares."
     weights = [tensor for tensor in tensors if tensor.requires_grad]
     with partway(tensors, across):
         for items in lists:
@@ -45,12 +45,10 @@ class MER(Method):
     needs, own_step = (Memory,), True
 
     def update(self, learner: Learner, step: Step, loss_on: Callable[..., Tensor]) -> None:
-        settings, memory, size, losses = (
-            learner.settings,
-            learner.part(Memory),
-            len(step.images),
-            [],
-        )
+        settings = learner.settings
+        memory = learner.part(Memory)
+        size = len(step.images)
+        losses = []
 
         def one_list(number: int) -> list[Views]:
             if not memory.tasks:

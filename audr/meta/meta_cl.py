@@ -99,10 +99,8 @@ class MetaCL(Method):
         stepper.step(stepper.gradient(loss_on()))
 
     def end_task(self, learner: Learner) -> None:
-        self.fisher, self.anchor = (
-            squared_gradient(learner),
-            flat(trained_weights(learner)).detach(),
-        )
+        self.fisher = squared_gradient(learner)
+        self.anchor = flat(trained_weights(learner)).detach()
         if learner.task == 0:
             self._practise(learner)
 

@@ -67,10 +67,8 @@ class WhatHow(Bayesian):
 
     def setup(self, learner: Learner) -> None:
         super().setup(learner)
-        self.window, self.rate = (
-            list[Tensor](),
-            learner.settings.inner_rate * learner.model.reward_scale,
-        )
+        self.window = list[Tensor]()
+        self.rate = learner.settings.inner_rate * learner.model.reward_scale
         if learner.settings.meta_gradient == "reptile" and not self.rate:
             raise UserError("--meta-gradient reptile divides by --inner-rate. Set that above 0.")
 
@@ -78,10 +76,8 @@ class WhatHow(Bayesian):
         views = (
             [step.augment(self.window[0], "context views", self.window[1])] if self.window else []
         )
-        step.notes["context"], self.window = (
-            views * learner.settings.inner_steps,
-            [step.images, step.answers],
-        )
+        step.notes["context"] = views * learner.settings.inner_steps
+        self.window = [step.images, step.answers]
 
     def held(self) -> int:
         return len(self.window[0]) if self.window else 0

@@ -56,10 +56,8 @@ class Penalty(Method):
 # %% ../../nbs/44_penalties.ipynb #7
 def squared_gradient(learner: Learner) -> Tensor:
     "The mean over some of the task's batches of the loss's squared gradient, as one vector."
-    count, weights = (
-        min(50, learner.batches.per_epoch, len(learner.batches)),
-        trained_weights(learner),
-    )
+    count = min(50, learner.batches.per_epoch, len(learner.batches))
+    weights = trained_weights(learner)
     total = torch.zeros_like(flat(weights))
     for number in range(count):
         loss = learner.peek(learner.views_of(number, "importance")).losses.mean()

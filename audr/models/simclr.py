@@ -21,7 +21,7 @@ def simclr_loss(z1: Tensor, z2: Tensor, temperature: float) -> Tensor:
     partners = torch.arange(len(z), device=z.device).roll(len(z1))
     return F.cross_entropy(scores, partners, reduction="none").view(2, -1).mean(dim=0)
 
-# %% ../../nbs/24_simclr.ipynb #7
+# %% ../../nbs/24_simclr.ipynb #8
 class SimCLR(Objective):
     "Contrast each view with all others in the batch."
 

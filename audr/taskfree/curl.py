@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ..data.pixels import as_float
 from ..errors import UserError
-from .mixture import Gaussian, Mixture, elbo, given
+from .mixture import Gaussian, Mixture, elbo, labelled_bound
 from ..training.learner import Learner
 from ..training.method import Method, Step
 
@@ -49,14 +49,14 @@ class CURL(Method):
         images = as_float(step.images)
         if len(founders := self.founders):
             newest = torch.full((len(founders),), self.count - 1, device=images.device)
-            self._learn(learner, founders, given, newest)
+            self._learn(learner, founders, labelled_bound, newest)
         bounds, chances = self._learn(learner, images, elbo, self.count)
         self.usage = self.usage + chances.sum(dim=0)
         if self.frozen and learner.settings.curl_replay:
             y = self.old_usage.multinomial(len(images), replacement=True)
             mean, variance = self.old_priors
             dreams = self._dream(learner, self.old_decoder, (mean[y], variance[y]))
-            self._learn(learner, dreams, given, y)
+            self._learn(learner, dreams, labelled_bound, y)
         self._gather(learner, images, bounds)
         if len(self.unfamiliar) >= self.enough:
             self._expand(learner)
@@ -88,10 +88,8 @@ class CURL(Method):
             poor = bounds < (mean - 3 * deviation if threshold is None else threshold)
             self.unfamiliar = torch.cat([self.unfamiliar, images[poor]])
         now, rate = (float(bounds.mean()), float(bounds.std())), 0.2 if self.resting > 0 else 0.03
-        self.usual, self.resting = (
-            [old + rate * (new - old) for old, new in zip(self.usual, now)],
-            self.resting - 1,
-        )
+        self.usual = [old + rate * (new - old) for old, new in zip(self.usual, now)]
+        self.resting = self.resting - 1
 
     @torch.no_grad()
     def _freeze(self, mixture: Mixture) -> None:

@@ -52,11 +52,9 @@ class LossPlateaus(Plateaus):
 
     def after(self, learner: Learner, step: Step) -> bool:
         settings, left = learner.settings, step.log["loss"].item() - learner.model.lowest_loss
-        self.window, self.mean, self.variance = (
-            settings.plateau_window,
-            settings.plateau_mean,
-            settings.plateau_variance,
-        )
+        self.window = settings.plateau_window
+        self.mean = settings.plateau_mean
+        self.variance = settings.plateau_variance
         self.first = self.first or left
         return math.isfinite(left) and self.settled(
             left / (self.first or 1)

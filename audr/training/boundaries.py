@@ -12,7 +12,8 @@ from dataclasses import replace
 
 from ..data.streams import Stream
 from ..errors import UserError
-from .learner import Batches, Learner
+from .batches import Batches
+from .learner import Learner
 from .method import Step
 from .settings import Settings
 from .state import Stateful

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Training', 'fit']
 
-# %% ../../nbs/39_fit.ipynb #2
+# %% ../../nbs/39_fit.ipynb #3
 import math
 from collections.abc import Callable, Generator
 from time import perf_counter
@@ -18,16 +18,17 @@ from ..data.pixels import Images
 from ..data.scenarios import Scenario
 from ..data.shards import ALONE, World
 from ..evaluation import metrics
+from .batches import Batches
 from .boundaries import Boundaries, choose_boundaries, recent
 from .devices import borrowed
 from .history import History, diverged
-from .learner import Batches, Learner
+from .learner import Learner
 from .method import Method, unstack
 from .plan import make_plan
 from .scoring import Scorer
 from .settings import Settings
 
-# %% ../../nbs/39_fit.ipynb #5
+# %% ../../nbs/39_fit.ipynb #6
 class Training:
     "One method's way through one scenario."
 
@@ -44,16 +45,12 @@ class Training:
         plan = make_plan(scenario, settings, any(m.joint for m in unstack(method)), world.size)
         self.phases, self.stream, self.phases_done = plan.phases, plan.stream, 0
         self.total_steps = sum(map(len, self.phases))
-        example, heads = (
-            scenario.data.train.images[:2],
-            plan.answers.heads if plan.answers else None,
-        )
+        example = scenario.data.train.images[:2]
+        heads = plan.answers.heads if plan.answers else None
         self.learner = Learner(method, settings, example, backbone, world, self.total_steps, heads)
         self.boundaries = choose_boundaries(settings, plan.stream, detector, world.size)
-        self.history, self.scorer = (
-            History(settings.actions, world),
-            Scorer(scenario, self.learner, plan.answers),
-        )
+        self.history = History(settings.actions, world)
+        self.scorer = Scorer(scenario, self.learner, plan.answers)
         self.last_step, self.seconds = self.total_steps, 0.0
 
     @property
@@ -181,7 +178,7 @@ class Training:
         for number, batches in enumerate(self.phases, self.learner.task + 1):
             batches.task = number
 
-# %% ../../nbs/39_fit.ipynb #6
+# %% ../../nbs/39_fit.ipynb #7
 def _ends_a_window(done: int, steps: int) -> bool:
     return done == steps or done % math.ceil(steps / 50) == 0
 
@@ -194,7 +191,7 @@ def _on_device(images: Images, device: torch.device) -> Images:
         )
     return images.to(device) if isinstance(images, Tensor) else images
 
-# %% ../../nbs/39_fit.ipynb #7
+# %% ../../nbs/39_fit.ipynb #8
 def fit(
     scenario: Scenario,
     method: Method,

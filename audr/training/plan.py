@@ -16,7 +16,7 @@ from ..data.scenarios import Scenario
 from ..data.streams import Stream, make_stream
 from ..errors import UserError
 from ..models.supervised import Answers, answers_for
-from .learner import Batches
+from .batches import Batches
 from .settings import Settings
 
 # %% ../../nbs/38d_plan.ipynb #5

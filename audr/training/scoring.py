@@ -64,12 +64,10 @@ class Scorer:
     def __init__(
         self, scenario: Scenario, learner: Learner, answers: Answers | None = None
     ) -> None:
-        self.whole, self.scenario, self.learner, self.answers = (
-            scenario,
-            _bounded(scenario),
-            learner,
-            answers,
-        )
+        self.whole = scenario
+        self.scenario = _bounded(scenario)
+        self.learner = learner
+        self.answers = answers
         self.scores: dict[str, Any] = {"accuracy_matrix": [], "label_free": [], "curve": []}
         self.marks: Tensor | None = None  # the buffer's features when the task began
         self.sums: Tensor | None = None  # of those images' pixels, to tell if a slot was refilled

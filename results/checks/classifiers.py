@@ -19,7 +19,8 @@ from audr.methods.cpg import CPG
 from audr.methods.mas import MAS
 from audr.taskfree.bgd import Bayesian
 from audr.taskfree.detectors import named_detector
-from audr.taskfree.hard_buffer import TaskFree, on_spheres
+from audr.taskfree.hard_buffer import TaskFree
+from audr.taskfree.spheres import on_spheres
 from audr.training.fit import fit
 from audr.training.learner import Learner
 from audr.training.method import Finetune, Method, Step
