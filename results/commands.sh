@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Measures every CSV file in this folder, and the checks, again: about six hours on two cores.
+# Measures every CSV file in this folder, and the checks, again: about six hours on two cores with
+# native bf16. Then trains whatever the paper's tables lack in small/ and short/: up to six more.
 # Run it from the project's root, with these beside it:
-#   cifar10/{train,test}/<class>/     CIFAR-10 as class folders
-#   MNIST/raw/                        as torchvision leaves it
+#   cifar10/, cifar100/               class folders under train/ and test/
+#   MNIST/raw/, FashionMNIST/raw/     as torchvision leaves them
 #   images_background_small{1,2}/     Omniglot's two small sets, unpacked
 #   well_log.txt, nile_minima.txt     a reading on each line; year,level on each line
 set -euo pipefail
@@ -19,7 +20,6 @@ for precision in bf16 fp32; do
   measure "lump-$precision-more" --methods lump --seeds "$(seq -s, 7 16)" --precision "$precision" \
     --threads 1
 done
-measure cifar10-small --data cifar10/ --preset small --methods finetune,audr
 
 penalties=(--seeds 0 --methods finetune,der,si,ewc --grid der:der_weight=0.003,0.03,0.3
   --grid si:si_weight=1,10,100 --grid ewc:ewc_weight=1,10,100)
@@ -40,7 +40,8 @@ measure plus-mnist "${mnist[@]}" "${final[@]}" --seeds 1,2,3,4,5 \
   --methods finetune,audr-plus,uniform,audr,lump,replay \
   --variant uniform-actions:method=audr-plus,choice=uniform \
   --variant best-constant:method=audr-plus,constant=0.5
-measure plus-cifar10 "${small[@]}" "${final[@]}" --seeds 1,2,3 --methods audr-plus,replay,finetune
+audr compare --out runs/small/cifar10 "${small[@]}" "${final[@]}" --seeds 1,2 --methods audr
+measure small/cifar10 "${small[@]}" "${final[@]}" --seeds 1,2,3 --methods finetune,replay,audr-plus
 
 short=(--data cifar10/ --preset quick --epochs 5 --threads 1 --jobs 2)
 measure methods-tuning "${short[@]}" "${tuning[@]}" --methods finetune,mas,bgd,mer,meta-cl,oml \
@@ -63,3 +64,16 @@ measure photos-sample "${photos[@]}" "${methods[@]}" "${rates[@]}" --per-class 1
 measure photos-moving "${photos[@]}" --methods replay "${rates[@]}" "${cifar10[@]}" --no-fixed-statistics
 measure photos-224 --preset photos --seeds 0 --methods replay --data cifar10/ --tasks 2 \
   --per-class 100 --validation 0.02
+
+# These run folders are kept, without their weights, so a run that is there is not trained again.
+kept=(--root . --no-download --threads 1 --jobs 2)
+full=("${kept[@]}" --preset small "${final[@]}")
+audr reproduce table1 --out results/small "${full[@]}" --seeds 3,4,5 \
+  --methods uniform,replay,audr-der,cassle,audr-plus
+audr reproduce table2 --out results/small "${full[@]}" --seeds 3,4,5
+audr compare --out results/small/cifar100 --data cifar100 "${full[@]}" --seeds 1,2,3,4,5 \
+  --methods finetune,replay,audr-plus
+for item in table3 table4 table5 figure3 figure5; do
+  audr reproduce "$item" --out results/short "${kept[@]}" --data cifar10 --epochs 5 --preset quick \
+    --seeds 1,2,3
+done
