@@ -5,6 +5,9 @@ format:
     html-math-method: mathml
     code-overflow: scroll
     highlight-style: github
+    grid:
+      sidebar-width: 280px
+      body-width: 920px # a line of code is up to 100 characters
 
 website:
   page-navigation: true
@@ -16,21 +19,21 @@ website:
       - index.ipynb
       - section: Guides
         contents: "0*.ipynb"
-      - section: Data
+      - section: "1. Data"
         contents: "1*.ipynb"
-      - section: Models
+      - section: "2. Models"
         contents: "2*.ipynb"
-      - section: Evaluation and training
+      - section: "3. Evaluation and training"
         contents: "3*.ipynb"
-      - section: Methods
+      - section: "4. Methods"
         contents: "4*.ipynb"
-      - section: AUDR
+      - section: "5. AUDR"
         contents: "5*.ipynb"
-      - section: Task-free learning
+      - section: "6. Task-free learning"
         contents: "6*.ipynb"
-      - section: Meta-continual learning
+      - section: "7. Meta-continual learning"
         contents: "7*.ipynb"
-      - section: Experiments
+      - section: "8. Experiments"
         contents: "8*.ipynb"
-      - section: Results and reference
+      - section: "9. Results and reference"
         contents: "9*.ipynb"

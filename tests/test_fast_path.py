@@ -31,6 +31,9 @@ def gradient(model):
     ("precision", "loss_gap", "angle"), [("fp32", 1e-3, 0.999), ("bf16", 0.02, 0.9)]
 )
 def test_a_step_matches_two_plain_fp32_passes(device, backbone, precision, loss_gap, angle):
+    usual = devices.pick_precision("auto", torch.device(device))
+    if (backbone, precision, usual) == ("resnet18", "bf16", "fp32"):
+        pytest.skip("this hardware only emulates bf16, which takes ResNet-18 over a minute")
     settings = {"objective": "simsiam", "backbone": backbone, "precision": precision}
     learner = learner_in_second_task("lump", COLOURED, device=device, **settings)
     plain = deepcopy(learner.model).to("cpu", memory_format=torch.contiguous_format)
