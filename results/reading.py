@@ -61,7 +61,7 @@ def paired(differences: list[float]) -> str | None:
     return "{:+.2f} ({:+.2f} to {:+.2f})".format(fmean(differences), *interval(differences))
 
 
-def table(name: str) -> Table:
+def table(name: str, caption: str = "") -> Table:
     found = runs(name)
     rows = [
         [variant, *(estimate(values(each, key)) for key in SCORES.values()), len(each)]
@@ -71,7 +71,7 @@ def table(name: str) -> Table:
     rows += [
         [f"({start})", None, estimate(values(most, start)), None, len(most)] for start in STARTS
     ]
-    return Table(["variant", *SCORES, "seeds"], rows)
+    return Table(["variant", *SCORES, "seeds"], rows, caption)
 
 
 def side_by_side(**names: str) -> Table:
