@@ -11,7 +11,7 @@ from pathlib import Path
 from audr.training.devices import pick_device
 from benchmarks.summary import tables
 
-GPU_TESTS = "tests/test_fast_path.py"
+GPU_TESTS = "-m pytest -q -m gpu -n auto --maxprocesses 8 tests/test_fast_path.py tests/test_gpu.py"
 # In order of importance, since a time limit cuts from the end.
 CONTENDERS = "lump plain audr audr,reward_batch=32 lightly lightly-bf16 finetune si ewc cassle der"
 
@@ -56,7 +56,7 @@ def main() -> int:
     passed = True
     if options.gpu_tests:  # with at most 40% of the time, so that they can't crowd out the timing
         limit = start + 0.4 * (deadline - start)
-        passed, figures["gpu_tests"] = _run(["-m", "pytest", "-q", "-m", "gpu", GPU_TESTS], limit)
+        passed, figures["gpu_tests"] = _run(GPU_TESTS.split(), limit)
         print(f"GPU tests: {figures['gpu_tests']}", file=sys.stderr)
     figures["knn"] = {name: measure(name) for name in ("knn", "knn-bare")}
     for backbone in options.backbones:

@@ -14,6 +14,7 @@ from benchmarks.work import Work
 
 def in_second_task(work: Work, **changes: object) -> Learner:
     keep_memory()
+    torch.backends.cudnn.benchmark = True  # as in any run
     settings, images = work.settings(**changes), work.images().to(work.device)
     method = Job(settings).make_method()[0]
     learner = Learner(method, settings, images[:2], steps=39_000)  # compiles as a paper run would

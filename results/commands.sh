@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Measures every CSV file in this folder, and the checks, again: about six hours on two cores with
-# native bf16. Then trains whatever the paper's tables lack in small/ and short/: up to six more.
+# native bf16. Then trains whatever the paper's tables lack in small/ and short/: up to eight more.
 # Run it from the project's root, with these beside it:
 #   cifar10/, cifar100/               class folders under train/ and test/
 #   MNIST/raw/, FashionMNIST/raw/     as torchvision leaves them
@@ -68,11 +68,16 @@ measure photos-224 --preset photos --seeds 0 --methods replay --data cifar10/ --
 # These run folders are kept, without their weights, so a run that is there is not trained again.
 kept=(--root . --no-download --threads 1 --jobs 2)
 full=("${kept[@]}" --preset small "${final[@]}")
-audr reproduce table1 --out results/small "${full[@]}" --seeds 3,4,5 \
-  --methods uniform,replay,audr-der,cassle,audr-plus
-audr reproduce table2 --out results/small "${full[@]}" --seeds 3,4,5
-audr compare --out results/small/cifar100 --data cifar100 "${full[@]}" --seeds 1,2,3,4,5 \
-  --methods finetune,replay,audr-plus
+three=("${full[@]}" --methods finetune,replay,audr-plus)
+audr compare --out results/small/cifar10 --data cifar10 "${three[@]}" --seeds 4,5 --precision fp32
+audr compare --out results/small/cifar100 --data cifar100 "${three[@]}" --seeds 1 --precision fp32
+audr compare --out results/small/cifar100 --data cifar100 "${three[@]}" --seeds 2
+for each in "cifar10 1,2,3" "cifar100 3,4,5"; do
+  read -r data seeds <<< "$each"
+  tables=(--out results/small --data "$data" --seeds "$seeds" "${full[@]}")
+  audr reproduce table1 "${tables[@]}" --methods uniform,replay,audr-der,cassle,audr-plus
+  audr reproduce table2 "${tables[@]}"
+done
 for item in table3 table4 table5 figure3 figure5; do
   audr reproduce "$item" --out results/short "${kept[@]}" --data cifar10 --epochs 5 --preset quick \
     --seeds 1,2,3

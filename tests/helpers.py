@@ -10,18 +10,23 @@ from PIL import Image
 from audr.data.images import sample
 from audr.data.scenarios import cap, class_incremental
 from audr.experiment.jobs import Job
+from audr.experiment.names import METHODS
 from audr.training.batches import Batches
 from audr.training.learner import Learner
 from audr.training.settings import Settings, flag
 
 TINY = {"epochs": 2, "batch_size": 16, "buffer_size": 24, "device": "cpu", "progress": False}
 AUDR = [sys.executable, "-m", "audr"]
+ON_DEVICE = [name for name in METHODS if name not in ("task-free", "curl")]  # these watch the loss
 _SAMPLE = sample()
 
 
 def tiny_data(per_class=4):
     data = cap(_SAMPLE, per_class)
     return replace(data, test=data.test.take(torch.arange(0, 2000, 25)))
+
+
+COLOURED = tiny_data().fitted((3, 32, 32)).train.images
 
 
 def tiny_scenario(tasks=3):

@@ -4,21 +4,16 @@ from copy import deepcopy
 
 import pytest
 import torch
-from helpers import TINY, learner_in_second_task, tiny_data
+from helpers import COLOURED, ON_DEVICE, learner_in_second_task
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import audr
-from audr.data.augment import Augment
-from audr.data.randomness import send, stream
-from audr.experiment.names import METHODS
 from audr.training import devices
 from audr.training.apparatus import OBJECTIVES
 from audr.training.history import History
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-ON_DEVICE = [name for name in METHODS if name not in ("task-free", "curl")]  # these watch the loss
-COLOURED = tiny_data().fitted((3, 32, 32)).train.images
 
 
 def gradient(model):
@@ -76,21 +71,6 @@ def test_no_step_reads_from_the_device(name, objective):
     assert "loss" in history.sums
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", ON_DEVICE)
-def test_no_step_waits_for_the_gpu(name):
-    learner, history = learner_in_second_task(name, COLOURED, device="cuda"), History(10)
-    learner.step()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        for _ in range(8):
-            history.add(learner.step(), 1)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    history.close_window(8, 1)
-    assert history.rows[0]["loss"] > 0
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_the_compiled_pieces_have_no_graph_break_and_stop_recompiling(objective, monkeypatch):
@@ -125,23 +105,6 @@ def test_compiled_equals_eager(device):
         logs.append([{k: v.item() for k, v in learner.step().log.items()} for _ in range(4)])
     for compiled, eager in zip(*logs):
         assert compiled == pytest.approx(eager, rel=0.01, abs=2e-3)
-
-
-@pytest.mark.gpu
-def test_a_seed_gives_the_same_views_on_both_devices():
-    augment, cuda = Augment(rotation=10, blur=0.5), torch.device("cuda")
-    here, there = (augment(x, stream(0, 0, "views"))[0] for x in (COLOURED, send(COLOURED, cuda)))
-    torch.testing.assert_close(here, there.cpu(), atol=1e-2, rtol=0)
-
-
-@pytest.mark.gpu
-def test_a_run_moves_between_devices(tmp_path):
-    options = TINY | {"data": tiny_data(), "method": "audr+si"}
-    for device in ("cuda", "cpu"):
-        assert not audr.train(
-            tmp_path, **options | {"device": device, "max_minutes": 1e-6}
-        ).finished
-    assert audr.train(tmp_path, **options | {"device": "cuda"}).environment["device"] == "cuda"
 
 
 def test_a_cpu_without_bf16_stays_in_fp32(monkeypatch):
