@@ -13,6 +13,7 @@ from audr.experiment.paper import ITEMS
 ONE_STEP = TINY | {"epochs": 1}
 
 
+@pytest.mark.slow
 def test_named_variants_from_the_command_line(tmp_path, capsys):
     words = ["compare", "--out", str(tmp_path), "--methods", "finetune", "--seeds", "0,1"]
     words += ["--variant", "long:method=lump,epochs=3", "--against", "long"]
@@ -76,6 +77,7 @@ def root(tmp_path_factory, data):
     return root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("item", ITEMS)
 def test_every_item_runs_through(item, root):
     out = root / "out"  # shared, as the items share runs

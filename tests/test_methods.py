@@ -51,6 +51,7 @@ def test_every_method_trains_under_every_objective(name, objective):
     assert not torch.equal(before, weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_trains_a_classifier_or_says_why_not(name):
     options = {"objective": "supervised", "heads": "task", "augment": False}
@@ -63,6 +64,7 @@ def test_every_method_trains_a_classifier_or_says_why_not(name):
         assert "raw pixels" in repr(run) and (run.folder / "report.html").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_stops_resumes_reports_and_saves_what_it_scored(name, tmp_path):
     options = TINY | {

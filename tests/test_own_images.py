@@ -110,6 +110,7 @@ def test_36_uneven_updates_keep_to_their_budget_and_share_the_buffer(data):
     assert sizes[-1] < 1.05 * sizes[0] and len(list((run.folder / "undo").iterdir())) == 3
 
 
+@pytest.mark.slow
 def test_embed_eval_training_and_exports_prepare_pixels_alike(tmp_path, data):
     shades = torch.tensor([1, 0.6, 0.3]).view(3, 1, 1)
     for name, start in {"digit": 0, "shoe": 7000}.items():

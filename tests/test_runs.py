@@ -130,6 +130,7 @@ def test_someone_elses_files_are_never_overwritten(tmp_path, name):
     assert (tmp_path / name).read_text() == "{}"
 
 
+@pytest.mark.slow
 def test_a_second_process_is_turned_away(tmp_path):
     with locked(tmp_path):
         done = command(*AUDR, "train", "--out", tmp_path, *flags(**TINY))
@@ -196,6 +197,7 @@ def test_a_command_with_overwrite_can_be_repeated_until_it_finishes(tmp_path):
     assert audr.train(tmp_path, **options | {"max_minutes": None}).finished
 
 
+@pytest.mark.slow
 def test_a_terminal_without_unicode_still_gets_its_tables(tmp_path):
     words = ["train", "--out", tmp_path, *flags(**TINY, per_class=4)]
     done = command(*AUDR, *words, env=os.environ | {"PYTHONIOENCODING": "ascii"})

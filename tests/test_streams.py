@@ -45,6 +45,7 @@ def test_the_learner_gets_each_image_once_and_no_sign_of_the_tasks(kind):
     assert sorted(Spy.seen) == sorted(image.numpy().tobytes() for image in data.train.images)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "boundaries"),
     [("si", "bocpd"), ("cassle", "gp"), ("mas", "plateau"), ("cpg", "bocpd"), ("pnn", "given")]
@@ -72,6 +73,7 @@ def test_curl_resumes_exactly_across_an_expansion(monkeypatch):
     assert whole.learner.part(CURL).count > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["task-free", "bgd", "curl", "mer", "oml", "what-how", "audr-plus", "mas"]
 )
@@ -166,6 +168,7 @@ def test_an_update_after_a_stream_gets_the_presets_epochs(photos, tmp_path):
     assert updated.updates[0]["steps"] == Settings().epochs * 2
 
 
+@pytest.mark.slow
 def test_a_stream_from_the_command_line(tmp_path):
     options = {"method": "si", "stream": "recurring", "boundaries": "bocpd", "eval_every": 10}
     done = command(

@@ -72,9 +72,8 @@ def introduce(run: Prepared) -> str:
     if sum(w.numel() for w in learner.model.backbone.parameters() if w.requires_grad) > 1e6:
         with borrowed(learner.device, settings.threads):
             seconds, memory = forecast(training)
-        lines.append(
-            f"  estimate: {seconds / 60:,.1f} minutes of training, {memory / 1e9:.1f} GB for a step"
-        )
+        minutes = f"{seconds / 60:,.1f} minutes of training, " * (learner.device.type == "cpu")
+        lines.append(f"  estimate: {minutes}{memory / 1e9:.1f} GB for a step")
     if training.started:
         lines.append(f"  resuming at step {learner.steps:,} of {training.last_step:,}")
     return "\n".join(lines)
