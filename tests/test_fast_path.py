@@ -80,7 +80,7 @@ def test_the_compiled_pieces_have_no_graph_break_and_stop_recompiling(objective,
         return torch.compile(function, fullgraph=True, backend=lambda g, _: graphs.append(g) or g)
 
     torch.compiler.reset()
-    monkeypatch.setattr("audr.training.learner.pick_compiler", lambda *_: whole)
+    monkeypatch.setattr("audr.training.apparatus.pick_compiler", lambda *_: whole)
     options = {
         "objective": objective,
         "precision": "bf16",
