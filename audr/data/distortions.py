@@ -48,9 +48,8 @@ def permuted(data: ImageData, tasks: int | None = None, seed: int = 0) -> Scenar
 
     def shuffle(task: int, images: Tensor) -> Tensor:
         rows = images.flatten(2) if images.ndim > 2 else images
-        return rows[..., stream(seed, task, "pixels").permutation(rows.shape[-1])].view(
-            images.shape
-        )
+        order = stream(seed, task, "pixels").permutation(rows.shape[-1])
+        return rows[..., torch.from_numpy(order)].view(images.shape)
 
     return _distorted(
         data, [(f"permutation {t + 1}", partial(shuffle, t)) for t in range(tasks or data.tasks)]

@@ -61,7 +61,7 @@ class Training:
     def finished(self) -> bool:
         return self.phases_done == len(self.phases)
 
-    def run(self) -> Generator[None, None, None]:
+    def run(self) -> Generator[None]:
         learner = self.learner
         with borrowed(learner.device, self.settings.threads):
             images = _on_device(self.scenario.data.train.images, learner.device)

@@ -288,7 +288,7 @@ def checked(name: str, value: Any) -> Any:
     wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}[kind]
     try:
         value = _converted(value, kind)
-    except (ValueError, KeyError):
+    except (ValueError, KeyError):  # fmt: skip
         raise UserError(f"{flag(name)} must be {wanted}, not {value!r}.") from None
     if allowed and kind is str:
         return check_name(value, allowed, name.replace("_", " "))
